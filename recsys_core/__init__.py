@@ -1,0 +1,1 @@
+"""All of the pipeline's logic, free of Prefect and MLflow."""

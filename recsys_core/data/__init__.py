@@ -1,0 +1,1 @@
+"""From files to events, vocabularies and padded Parquet."""

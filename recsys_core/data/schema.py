@@ -1,0 +1,50 @@
+"""What a log's columns mean, and the fixed names that they go by once parsed.
+
+A parsed table has those of these columns that its recipe gives it:
+
+    user, item    string    ids
+    time          int64     microseconds
+    label         int8      0 or 1; always 1 in a log of positives
+    outcome       string    the label column's own value, such as "4.5" or "buy"
+    sequence_S    bool      whether the event belongs to the S-th of `history.sequences`
+    feature_F     string (sparse), list<string> (multi) or list<float32> (dense); may be null
+    history_S     list<struct<item, feature_F...>>    the S-th history of a prepared sample
+
+Users' column names therefore never reach a query.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from recsys_core.data.times import Clock
+from recsys_core.recipe.data import Feature, Rule, Sequence, Side
+
+Origin = Literal["log", "items", "users"]
+
+
+class Column(BaseModel, frozen=True):
+    """A feature, and where its values come from."""
+
+    name: str
+    slot: str  # its name once parsed: feature_F, counting item, then user, then context features
+    side: Side
+    origin: Origin
+    feature: Feature
+
+
+class Schema(BaseModel, frozen=True):
+    """All that it takes to parse raw values. A model carries its own, and holds no path."""
+
+    user: str | None
+    item: str
+    time: str | None
+    clock: Clock | None
+    label: Rule | None
+    history: tuple[str, ...]
+    sequences: dict[str, Sequence]
+    columns: tuple[Column, ...]
+
+    @property
+    def prepared(self) -> bool:
+        return bool(self.history)
