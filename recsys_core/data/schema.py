@@ -5,7 +5,8 @@ A parsed table has those of these columns that its recipe gives it:
     user, item    string    ids
     time          int64     microseconds
     label         int8      0 or 1; always 1 in a log of positives
-    outcome       string    the label column's own value, such as "4.5" or "buy"
+    outcome       string    the label column's own value, such as "4.5" or "buy"; "1" or "0"
+                            where it says yes or no; absent in a log of positives
     sequence_S    bool      whether the event belongs to the S-th of `history.sequences`
     feature_F     string (sparse), list<string> (multi) or list<float32> (dense); may be null
     history_S     list<struct<item, feature_F...>>    the S-th history of a prepared sample
@@ -42,9 +43,24 @@ class Schema(BaseModel, frozen=True):
     clock: Clock | None
     label: Rule | None
     history: tuple[str, ...]
+    history_separator: str | None = None
     sequences: dict[str, Sequence]
     columns: tuple[Column, ...]
 
     @property
     def prepared(self) -> bool:
         return bool(self.history)
+
+    @property
+    def required_columns(self) -> list[str]:
+        """The user's columns that every file of the log must have."""
+        rules = [rule.column for rule in (self.label, *self.sequences.values()) if rule]
+        parallel = [name for column in self.columns for name in column.feature.history]
+        named = [self.user, self.item, self.time, *rules, *self.history, *parallel]
+        return [name for name in dict.fromkeys(named) if name]
+
+    @property
+    def log_columns(self) -> list[str]:
+        """Those, and the features that come from the log."""
+        features = [column.name for column in self.columns if column.origin == "log"]
+        return list(dict.fromkeys([*self.required_columns, *features]))

@@ -24,6 +24,8 @@ class Source(Section):
     """What stands between cells, where the file does not make it plain."""
     encoding: str = "utf-8"
     """The text encoding, such as `latin-1`."""
+    sheet: str | None = None
+    """The sheet of an xlsx workbook, where several have the columns."""
 
 
 class Lookup(Source):
@@ -54,7 +56,7 @@ class Data(Source):
     """The log and the meaning of its columns."""
 
     time_format: str | None = None
-    """A `strptime` pattern, only where the spelling of times is ambiguous."""
+    """A `strptime` pattern or `ordinal`, only where the spelling of times is ambiguous."""
     user: str | None = None
     """The column of user ids."""
     item: str
@@ -65,6 +67,8 @@ class Data(Source):
     """Which events are positive. Left out, all are, and negatives are sampled."""
     history: Names = ()
     """For prepared samples, the column of past item ids, or one per behaviour sequence."""
+    history_separator: str | None = Field(None, min_length=1)
+    """What stands between the ids of a history, if not `,`, `|`, `;` or a space."""
     items: Lookup | None = None
     """A table of item attributes."""
     users: Lookup | None = None
@@ -138,9 +142,9 @@ class Split(Section):
     by: Literal["time", "last", "user", "rows"] | None = None
     """`time`, each user's `last` events, by `user`, or `rows` in file order. Left out, `time`,
     or `rows` where there is no time."""
-    valid: float | Duration | None = None
+    valid: float | Duration | None = Field(None, union_mode="left_to_right")
     """A share, a number of events or a duration. Left out, a tenth, up to 100,000 events."""
-    test: float | Duration | None = None
+    test: float | Duration | None = Field(None, union_mode="left_to_right")
     """Likewise. With 0, a run reports validation figures and promotes nothing."""
 
     @field_validator("valid", "test")

@@ -1,0 +1,1 @@
+"""From paths and URLs to rows of raw cells, whatever the file's format."""

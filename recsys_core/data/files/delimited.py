@@ -1,0 +1,176 @@
+"""CSV and its relatives.
+
+Arrow parses a block in which every line is one regular row. Any other block goes row by row
+through the `csv` module, which can tell a cell with line breaks from a quote left open.
+"""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from recsys_core.data.files import rows
+from recsys_core.data.files.rows import Chunk, Rows
+from recsys_core.errors import BadInput
+from recsys_core.recipe.data import Source
+
+SEPARATORS = ("\t", "\x01", "::", ";", ",", "|", " ")
+_STAND_IN = "\x1f"  # for a separator of several characters, which neither parser takes
+
+csv.field_size_limit(max(csv.field_size_limit(), rows.MAX_LINE + 1))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+
+    @property
+    def mark(self) -> str:
+        return self.separator if self.is_plain else _STAND_IN
+
+    @property
+    def is_plain(self) -> bool:
+        return len(self.separator.encode()) == 1
+
+    def marked(self, text: str) -> str:
+        return text if self.is_plain else text.replace(self.separator, _STAND_IN)
+
+    def cells(self, record: str, quoted: bool = True, strict: bool = False) -> list[str]:
+        if not quoted or ('"' not in record and self.mark != " "):
+            return self.marked(record).removesuffix("\n").split(self.mark)
+        lines = [self.marked(record)]
+        return next(csv.reader(lines, delimiter=self.mark, skipinitialspace=True, strict=strict))
+
+
+def read_delimited(stream: TextIO, start: str, source: Source, expected: Collection[str]) -> Rows:
+    """`start` is the text that has been read from the stream already."""
+    head = list(islice(io.StringIO(start), rows.HEAD))
+    dialect = _dialect(head, source, expected)
+    if source.columns:
+        return Rows(source.columns, _chunks(stream, start, 1, dialect, source.columns))
+    at = rows.header_row([dialect.cells(line) for line in head], expected)
+    columns = tuple(name.strip() for name in dialect.cells(head[at]))
+    rest = start[sum(map(len, head[: at + 1])) :]
+    return Rows(columns, _chunks(stream, rest, at + 2, dialect, columns))
+
+
+def _dialect(head: list[str], source: Source, expected: Collection[str]) -> Dialect:
+    """The separator that shows the expected names, or else cuts the most lines alike."""
+    if source.separator:
+        return Dialect(source.separator.replace(r"\t", "\t"))
+
+    def merit(dialect: Dialect) -> tuple[int, float]:
+        split = [dialect.cells(line) for line in head if dialect.separator in line]
+        widths = Counter(len(row) for row in split if len(row) > 1)
+        alike = widths[len(source.columns)] if source.columns else max(widths.values(), default=0)
+        names = max((rows.named(row, expected) for row in split if expected), default=0)
+        # Spaces turn up in titles and times, so they separate only where nothing else does.
+        return (names, alike) if dialect.separator != " " else (names, min(alike, 0.5))
+
+    return max(map(Dialect, SEPARATORS), key=merit)
+
+
+def _chunks(
+    stream: TextIO, block: str, line: int, dialect: Dialect, columns: tuple[str, ...]
+) -> Iterator[Chunk]:
+    while block := block or rows.read_block(stream, line, rows.BLOCK):
+        end = block.rfind("\n") + 1
+        if not end:
+            yield from _last_line(block, line, dialect, columns)
+            return
+        if (cells := _regular(block[:end], dialect, columns)) is not None:
+            yield _without_blanks(Chunk(cells, np.arange(line, line + len(cells))))
+            block, line = block[end:], line + len(cells)
+        else:
+            chunk, block, line = _irregular(stream, block, line, dialect, columns)
+            yield chunk
+
+
+def _regular(block: str, dialect: Dialect, columns: tuple[str, ...]) -> pa.Table | None:
+    last_line = block[block.rfind("\n", 0, -1) + 1 :]
+    if last_line.count('"') % 2 or ('"' in block and f'{dialect.separator} "' in block):
+        return None
+    data, places = dialect.marked(block).encode(), [str(at) for at in range(len(columns))]
+    try:
+        cells = arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(column_names=places, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(delimiter=dialect.mark, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(places, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    line_breaks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return cells.rename_columns(columns) if len(cells) == line_breaks else None
+
+
+def _without_blanks(chunk: Chunk) -> Chunk:
+    blank = np.ones(len(chunk.lines), bool)
+    for column in chunk.cells.columns:
+        blank &= pc.binary_length(pc.ascii_trim_whitespace(column)).to_numpy() == 0
+        if not blank.any():
+            return chunk
+    return Chunk(chunk.cells.filter(~blank), chunk.lines[~blank])
+
+
+def _irregular(
+    stream: TextIO, block: str, line: int, dialect: Dialect, columns: tuple[str, ...]
+) -> tuple[Chunk, str, int]:
+    """The block's rows, the text left over, and that text's first line number."""
+    end = block.rfind("\n") + 1
+    text = io.StringIO(block + rows.read_block(stream, line + block.count("\n"), rows.BLOCK))
+    found, starts = [], []
+    while text.tell() < end:
+        row, spanned = _next_row(text, dialect, len(columns), line)
+        if rows.filled(row):
+            _check_row(row, line, dialect, columns)
+            found.append(row[: len(columns)])
+            starts.append(line)
+        line += spanned
+    return Chunk(rows.text_table(found, columns), np.array(starts, int)), text.read(), line
+
+
+def _next_row(text: io.StringIO, dialect: Dialect, width: int, line: int) -> tuple[list[str], int]:
+    """A row's cells, and the number of lines that it spans."""
+    first = text.readline()
+    row = dialect.cells(first)
+    if not row or not row[-1].endswith("\n"):
+        return row, 1
+    after_first = text.tell()
+    lines = map(dialect.marked, chain([first], text))
+    reader = csv.reader(lines, delimiter=dialect.mark, skipinitialspace=True, strict=True)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        text.seek(after_first)
+    if len(row := dialect.cells(first, quoted=False)) != width:
+        raise BadInput(f"line {line:,} opens a quote that is never closed; close it")
+    return row, 1
+
+
+def _check_row(row: list[str], line: int, dialect: Dialect, columns: tuple[str, ...]) -> None:
+    """A lone cell is a note, such as a total, and is dropped later for what it lacks."""
+    if 1 < len(row) < len(columns) or rows.filled(row[len(columns) :]):
+        raise BadInput(
+            f"line {line:,} has {len(row):,} cells between {dialect.separator!r} where "
+            f"{len(columns):,} are expected; mend it, or set `separator` or `columns` in the recipe"
+        )
+
+
+def _last_line(text: str, line: int, dialect: Dialect, columns: tuple[str, ...]) -> Iterator[Chunk]:
+    row = dialect.cells(text + "\n")
+    if rows.filled(row):
+        whole = len(row) >= len(columns) and not row[-1].endswith("\n")
+        _check_row(row if whole else [], line, dialect, columns)
+        cells = rows.text_table([row if whole else []], columns)
+        yield Chunk(cells, np.array([line]), unfinished=True)

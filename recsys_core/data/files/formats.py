@@ -1,0 +1,102 @@
+"""Opens a file as rows. Its first bytes tell its format, whatever its name."""
+
+import codecs
+import io
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recsys_core.data.files import rows
+from recsys_core.data.files.delimited import read_delimited
+from recsys_core.data.files.json_lines import read_json_lines
+from recsys_core.data.files.locating import File
+from recsys_core.data.files.rows import Chunk, Rows
+from recsys_core.data.names import folded
+from recsys_core.errors import BadInput
+from recsys_core.recipe.data import Source
+
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+_START = 200_000
+_PARQUET_ROWS = 65_536
+
+
+@contextmanager
+def open_rows(file: File, source: Source, expected: Collection[str] = ()) -> Iterator[Rows]:
+    """`expected` names help to find the header. Any BadInput from inside gains the file's name."""
+    try:
+        with ExitStack() as stack:
+            with _decoding(source):
+                found = _read(stack.enter_context(file.open()), source, expected)
+            yield replace(found, chunks=_decoded(found.chunks, source))
+    except BadInput as error:
+        raise BadInput(f"{file.name}: {error}") from None
+
+
+def _read(stream: BinaryIO, source: Source, expected: Collection[str]) -> Rows:
+    magic = stream.read(8)
+    stream.seek(0)
+    if magic.startswith(b"PAR1"):
+        return _read_parquet(stream, expected)
+    if magic.startswith(b"PK\x03\x04"):
+        from recsys_core.data.files.workbook import read_workbook  # openpyxl is slow to import
+
+        return read_workbook(stream, source, expected)
+    for start, codec in _CODECS.items():
+        if magic.startswith(start):
+            stream = pa.CompressedInputStream(stream, codec)
+    is_utf8 = codecs.lookup(source.encoding).name == "utf-8"
+    text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else source.encoding)
+    head = rows.read_block(text, 1, _START)
+    if "\0" in head:
+        raise UnicodeError
+    if not head.strip():
+        return _after_blank_start(text, head)
+    if head.lstrip().startswith("{"):
+        return read_json_lines(text, head)
+    if head.lstrip().startswith("[") and head.lstrip()[1:].lstrip().startswith("{"):
+        raise BadInput("is one JSON array; save it as JSON Lines, one object per line")
+    return read_delimited(text, head, source, expected)
+
+
+def _after_blank_start(text: io.TextIOWrapper, head: str) -> Rows:
+    if text.read(1):
+        raise BadInput(f"starts with {len(head):,} blank characters; remove them")
+    return Rows((), iter(()))
+
+
+def _read_parquet(stream: BinaryIO, expected: Collection[str]) -> Rows:
+    parquet = pq.ParquetFile(stream, pre_buffer=False)
+    columns, wanted = parquet.schema_arrow.names, {folded(name) for name in expected}
+
+    def chunks() -> Iterator[Chunk]:
+        row, read = 1, [name for name in columns if folded(name) in wanted] or None
+        for batch in parquet.iter_batches(_PARQUET_ROWS, columns=read, use_threads=False):
+            yield Chunk(pa.table(batch), np.arange(row, row + len(batch)))
+            row += len(batch)
+
+    return Rows(tuple(columns), chunks(), unit="row")
+
+
+def _decoded(chunks: Iterator[Chunk], source: Source) -> Iterator[Chunk]:
+    with _decoding(source):
+        yield from chunks
+
+
+@contextmanager
+def _decoding(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise BadInput(
+            f"is not {source.encoding} text; set `encoding` beside its `path` in the recipe, "
+            "such as latin-1, cp1252 or utf-16"
+        ) from None
+    except (OSError, pa.ArrowInvalid) as error:
+        if getattr(error, "errno", None):  # The system's own errors have a number; Arrow's do not.
+            raise
+        raise BadInput(f"is damaged or only partly written ({error}); replace it") from None

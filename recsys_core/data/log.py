@@ -1,0 +1,149 @@
+"""A recipe's input files as canonical Parquet, each file parsed once and cached by its content."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from recsys_core.data.cleaning import clean_rows
+from recsys_core.data.files.formats import open_rows
+from recsys_core.data.files.locating import File, locate
+from recsys_core.data.files.rows import text_table
+from recsys_core.data.lookups import read_lookup
+from recsys_core.data.parsing import canonical_names, parse_columns
+from recsys_core.data.schema import Schema
+from recsys_core.data.surveying import survey
+from recsys_core.errors import BadInput
+from recsys_core.folders import DRAFT_SUFFIX, drafting
+from recsys_core.recipe import Recipe
+from recsys_core.recipe.data import Data, Source
+from recsys_core.recipe.urls import public_url
+
+FORMAT = 1
+"""Raise this whenever a file would parse to other rows than before."""
+
+_KEYS = {"items": "item", "users": "user"}
+
+
+@dataclass(frozen=True)
+class Log:
+    """A parsed log. `schema.py` lists its canonical columns."""
+
+    schema: Schema
+    files: tuple[Path, ...]  # the kept rows of each input file that has any, in order
+    dropped: dict[str, int]  # rows by reason
+    items: pa.Table | None  # `item`, unique, and the features that come from this table
+    users: pa.Table | None  # likewise, by `user`
+    columns: tuple[str, ...]  # the log's own column names
+    digest: str
+
+
+def data_digest(recipe: Recipe) -> str:
+    """A digest of the bytes of every input file."""
+    with TemporaryDirectory() as scratch:
+        inputs = _inputs(recipe.data, Path(scratch))
+        return _digest({role: [file.digest() for file in files] for role, files in inputs.items()})
+
+
+def read_log(recipe: Recipe, cache: Path) -> Log:
+    data = recipe.data
+    cache.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(DRAFT_SUFFIX, ".", cache) as folder:
+        scratch = Path(folder)
+        inputs = _inputs(data, scratch)
+        schema, columns = survey(recipe, inputs["log"])
+        digests, tables = {}, {}
+        for role in _KEYS.keys() & inputs.keys():
+            copies = [file.copied(scratch) for file in inputs[role]]
+            features = [column for column in schema.columns if column.origin == role]
+            tables[role] = read_lookup(copies, getattr(data, role), _KEYS[role], features)
+            digests[role] = [copy.digest() for copy in copies]
+        parsed = [_parsed(file, data, schema, cache, scratch) for file in inputs["log"]]
+    digests["log"] = [digest for digest, _ in parsed]
+    files, dropped = _tally([path for _, path in parsed], data)
+    for role, table in tables.items():
+        _check_join(files, table, role)
+    items, users = tables.get("items"), tables.get("users")
+    return Log(schema, files, dropped, items, users, columns, _digest(digests))
+
+
+def _inputs(data: Data, scratch: Path) -> dict[str, list[File]]:
+    """The files of the log and of each table. A table may lie in the log's folder."""
+    tables = {
+        role: locate(source.path, scratch) for role in _KEYS if (source := getattr(data, role))
+    }
+    taken = {file.name for files in tables.values() for file in files}
+    log = locate(data.path, scratch)
+    return {"log": [file for file in log if file.name not in taken] or log, **tables}
+
+
+def _digest(settings: object) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def _parsed(file: File, data: Data, schema: Schema, cache: Path, scratch: Path) -> tuple[str, Path]:
+    """The digest of the bytes that were parsed, and their Parquet."""
+    spelling = data.model_dump(include=set(Source.model_fields) - {"path"})
+    digest = file.digest()
+    target = cache / f"{_digest([FORMAT, digest, spelling, schema.model_dump_json()])[:32]}.parquet"
+    try:
+        os.utime(target)
+    except FileNotFoundError:
+        if not file.private:  # Its writer may still be at work, so a copy is hashed and parsed.
+            return _parsed(file.copied(scratch), data, schema, cache, scratch)
+        with drafting(target) as draft:
+            _write(file, data, schema, draft)
+    if file.private:
+        file.path.unlink()
+    return digest, target
+
+
+def _write(file: File, source: Source, schema: Schema, target: Path) -> None:
+    layout = parse_columns(
+        text_table([], schema.log_columns), schema, canonical_names(schema)
+    ).schema
+    dropped: Counter[str] = Counter()
+    with (
+        open_rows(file, source, schema.log_columns) as rows,
+        pq.ParquetWriter(target, layout, use_dictionary=False, write_statistics=False) as writer,
+    ):
+        for table in filter(len, clean_rows(rows, schema, dropped)):
+            writer.write_table(table)
+        writer.add_key_value_metadata({"dropped": json.dumps(dropped)})
+
+
+def _tally(paths: Iterable[Path], data: Data) -> tuple[tuple[Path, ...], dict[str, int]]:
+    files = []
+    dropped: Counter[str] = Counter()
+    for path in paths:
+        footer = pq.read_metadata(path)
+        dropped.update(json.loads(footer.metadata[b"dropped"]))
+        files += [path] if footer.num_rows else []
+    if not files:
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
+        raise BadInput(
+            f"{public_url(data.path)}: every row was dropped ({reasons}); "
+            "check the columns named under `data`"
+        )
+    return tuple(files), dict(sorted(dropped.items()))
+
+
+def _check_join(files: Iterable[Path], table: pa.Table, role: str) -> None:
+    key = _KEYS[role]
+    for path in files:
+        with pq.ParquetFile(path) as parquet:
+            for batch in parquet.iter_batches(columns=[key]):
+                if pc.is_in(table[key].combine_chunks(), batch[key]).true_count:
+                    return
+    raise BadInput(
+        f"data.{role}.key: none of the table's ids, such as {table[key][0].as_py()!r}, is in the "
+        f"log, whose ids are like {batch[key][0].as_py()!r}; name the column that holds those"
+    )
