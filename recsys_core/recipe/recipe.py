@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from recsys_core.recipe.data import Data, Features, History, Negatives, Split, Vocabularies
 from recsys_core.recipe.modelling import Model, Training
-from recsys_core.recipe.operations import Gate
+from recsys_core.recipe.operations import Gate, Retention
 from recsys_core.recipe.section import Section
 
 
@@ -24,6 +24,7 @@ class Recipe(Section):
     models: tuple[Model, ...] = Field((Model(kind="din"), Model(kind="dien")), min_length=1)
     training: Training = Training()
     gate: Gate = Gate()
+    retention: Retention = Retention()
 
     @property
     def split_by(self) -> str:
