@@ -20,7 +20,7 @@ from recsys_core.data.files.rows import text_table
 from recsys_core.data.lookups import read_lookup
 from recsys_core.data.parsing import canonical_names, parse_columns
 from recsys_core.data.schema import Schema
-from recsys_core.data.surveying import survey
+from recsys_core.data.settling import settle_schema
 from recsys_core.errors import BadInput
 from recsys_core.folders import DRAFT_SUFFIX, drafting
 from recsys_core.recipe import Recipe
@@ -59,7 +59,7 @@ def read_log(recipe: Recipe, cache: Path) -> Log:
     with TemporaryDirectory(DRAFT_SUFFIX, ".", cache) as folder:
         scratch = Path(folder)
         inputs = _inputs(data, scratch)
-        schema, columns = survey(recipe, inputs["log"])
+        schema, columns = settle_schema(recipe, inputs["log"])
         digests, tables = {}, {}
         for role in _KEYS.keys() & inputs.keys():
             copies = [file.copied(scratch) for file in inputs[role]]
