@@ -52,6 +52,16 @@ class Schema(BaseModel, frozen=True):
         return bool(self.history)
 
     @property
+    def sequence_slots(self) -> list[str]:
+        return [f"sequence_{number}" for number in range(len(self.sequences))]
+
+    def slots(self, side: str | None = None, origin: str | None = None) -> list[str]:
+        """The parsed names of the features, or of those on one side or of one origin."""
+        return [
+            c.slot for c in self.columns if side in (None, c.side) and origin in (None, c.origin)
+        ]
+
+    @property
     def required_columns(self) -> list[str]:
         """The user's columns that every file of the log must have."""
         rules = [rule.column for rule in (self.label, *self.sequences.values()) if rule]
