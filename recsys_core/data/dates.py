@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_core.data.values import word_array
 from recsys_core.recipe.section import SECOND
 
-_MONTHS = pa.array(
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
     r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.,\s年]+)"
@@ -57,6 +56,12 @@ class LocalDates:
         """Where the spelling alone does not say whether the day or the month comes first."""
         return self._matched & ~(self._year_first | self._month_first | self._day_first)
 
+    @property
+    def may_start_with_year(self) -> bool:
+        """24/01/30 and 24/01/31 are more likely two days of 2024 than one day of two years."""
+        first, third = (np.unique(part[self.short_year]) for part in (self.first, self.third))
+        return len(third) > len(first) and third.max() <= 31
+
     def microseconds(self, day_first: bool | None) -> pa.Array:
         """Null where there is no such date, or its order is open and `day_first` is not given."""
         leads = self._day_first | (self.open_order & bool(day_first))
@@ -85,7 +90,7 @@ class LocalDates:
         part = pad(self._parts.field(name)) if pad else self._parts.field(name)
         digits = pc.if_else(pc.ascii_is_decimal(part), part, None).cast(pa.int64())
         if digits.null_count:
-            month = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), _MONTHS)
+            month = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), word_array(_MONTHS))
             digits = pc.coalesce(digits, pc.add(month.cast(pa.int64()), 1))
         return digits.fill_null(0).to_numpy()
 

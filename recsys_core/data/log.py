@@ -113,7 +113,9 @@ def _write(file: File, source: Source, schema: Schema, target: Path) -> None:
     dropped: Counter[str] = Counter()
     with (
         open_rows(file, source, schema.log_columns) as rows,
-        pq.ParquetWriter(target, layout, use_dictionary=False, write_statistics=False) as writer,
+        pq.ParquetWriter(
+            target, layout, compression="lz4", use_dictionary=["outcome"], write_statistics=False
+        ) as writer,
     ):
         for table in filter(len, clean_rows(rows, schema, dropped)):
             writer.write_table(table)

@@ -34,7 +34,7 @@ def read_lookup(files: Sequence[File], source: Lookup, key: str, columns: list[C
                         pa.table({to: parse_column(raw, *how) for to, how in parsers.items()})
                     )
     if not sum(len(part) - part[key].null_count for part in parts):
-        raise BadInput(f"{files[0].name}: no row has a {source.key!r}")
+        raise BadInput(f"{files[0].name}: has no row with an id under {source.key!r}")
     table = pa.concat_tables(parts)
     return _last_of_each(table.filter(table[key].is_valid()), key, files[0].name)
 

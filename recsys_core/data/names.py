@@ -1,14 +1,17 @@
-"""Column names, which match whatever their letter case and surrounding space."""
+"""Column names, which match whatever their letter case, spaces, hyphens and underscores."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from recsys_core.errors import BadInput
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
 def position(name: str, columns: Sequence[str]) -> int | None:

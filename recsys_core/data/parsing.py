@@ -16,7 +16,7 @@ from recsys_core.recipe.data import Feature
 
 Parser = Callable[[pa.Array], pa.Array]
 
-_PADDING = pa.array(["0", None], pa.string())
+_PADDING = ("0", None)
 
 
 def canonical_names(schema: Schema) -> list[str]:
@@ -123,7 +123,7 @@ def _parallel(
 
 def _inside_padding(history: Ragged) -> np.ndarray:
     """Which ids are real. A 0 between two other ids is an id, and a blank never is."""
-    solid = ~lists.flags(pc.is_in(history.values, _PADDING))
+    solid = ~lists.flags(pc.is_in(history.values, values.word_array(_PADDING)))
     if solid.all():
         return solid
     seen = np.concatenate([[0], np.cumsum(solid)])

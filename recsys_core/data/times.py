@@ -18,6 +18,7 @@ from recsys_core.recipe.section import SECOND
 _EPOCH_BOUNDS = np.array([4 * 10**power for power in (8, 9, 11, 12, 14, 15, 17, 18)])
 _NANOSECONDS_PER_UNIT = np.array([0, 10**9, 0, 10**6, 0, 10**3, 0, 1, 0])
 _YEARS_1900_TO_2200 = (-2_208_988_800 * SECOND, 7_258_118_400 * SECOND)
+_SPREADSHEET_1970 = 25_569
 _MAX_ORDINAL = 4 * 10**12
 _DECIMAL = r"^[+-]?\d{1,19}([.,]\d*)?([eE]\+?\d\d?)?$"
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -28,6 +29,7 @@ class Clock(BaseModel, frozen=True):
     """What a time's own spelling leaves open. Any clock reads timestamps and ISO text."""
 
     ordinal: bool = False  # numbers count steps of one second, and are no dates
+    spreadsheet: bool = False  # numbers count days, as 45296.5 does for 2024-01-05 12:00
     day_first: bool | None = None  # of 01/02/2024
     pattern: str | None = None  # for strptime
 
@@ -45,9 +47,10 @@ def settle_clock(batches: Iterable[pa.Array], time_format: str | None = None) ->
         if iso_dates(spelt) is None:
             spelt = pc.unique(text(batch)).drop_null()
             dates = LocalDates(spelt)
-            if (day_first := _day_first(dates)) is not None:
+            doubtful = dates.open_order | (dates.short_year & dates.may_start_with_year)
+            if not dates.may_start_with_year and (day_first := _day_first(dates)) is not None:
                 return Clock(day_first=day_first)
-            example = example or next(iter(spelt.filter(dates.open_order)), None)
+            example = example or next(iter(spelt.filter(doubtful)), None)
         if len(spelt) and not example:
             return Clock()
     if example:
@@ -63,6 +66,10 @@ def parse_times(cells: pa.Array, clock: Clock) -> pa.Array:
         return _possible(moments.cast(pa.int64()))
     if not clock.pattern and (pa.types.is_integer(cells.type) or cells.type == pa.float64()):
         return _from_numbers(cells, clock)
+    if cells.type == pa.float32():
+        refuse(
+            cells, pc.greater(cells, 2.0**24), "was rounded to a float32; store times in 64 bits"
+        )
     spelt = text(cells)
     if not clock.pattern:
         if _are_int64(spelt):
@@ -96,6 +103,8 @@ def spell_times(micros: pa.Array | np.ndarray, clock: Clock) -> pa.Array:
 def _given_clock(time_format: str) -> Clock:
     if time_format == "ordinal":
         return Clock(ordinal=True)
+    if time_format == "spreadsheet":
+        return Clock(spreadsheet=True)
     try:
         datetime.strptime(datetime.now().astimezone().strftime(time_format), time_format)
     except Exception as error:  # A repeated directive raises re.error, an unknown one ValueError.
@@ -114,8 +123,19 @@ def _numeric_clock(spelt: pa.Array) -> Clock:
     pattern = _COMPACT.get(len(f"{np.median(positive):.0f}")) if len(positive) else None
     if pattern and _nearly_all(len(spelt), _possible(patterned_dates(spelt, pattern))):
         return Clock(pattern=pattern)
+    if len(positive) and _are_spreadsheet_days(positive).all():
+        if not (positive % 1).any():
+            raise BadInput(
+                f"{positive[0]:.0f} may count steps or a spreadsheet's days; "
+                "set data.time_format to `ordinal` or `spreadsheet`"
+            )
+        return Clock(spreadsheet=True)
     as_epoch = _from_numbers(pa.array(positive), Clock())
     return Clock(ordinal=not _nearly_all(len(positive), as_epoch))
+
+
+def _are_spreadsheet_days(sizes: np.ndarray) -> np.ndarray:
+    return (sizes >= _SPREADSHEET_1970 + 20 * 365) & (sizes < _SPREADSHEET_1970 + 100 * 365)
 
 
 def _nearly_all(count: int, moments: pa.Array) -> bool:
@@ -123,9 +143,7 @@ def _nearly_all(count: int, moments: pa.Array) -> bool:
 
 
 def _day_first(dates: LocalDates) -> bool | None:
-    first, second, third = (p[dates.open_order] for p in (dates.first, dates.second, dates.third))
-    if dates.short_year.any() and len(np.unique(third)) > len(np.unique(first)):
-        return None  # 24/01/31 and 24/02/01 may well start with the year.
+    first, second = dates.first[dates.open_order], dates.second[dates.open_order]
     days_first, days_second = (first > 12).sum(), (second > 12).sum()
     return None if days_first == days_second else bool(days_first > days_second)
 
@@ -148,6 +166,9 @@ def _nanoseconds_per_unit(sizes: np.ndarray) -> np.ndarray:
 def _from_numbers(cells: pa.Array, clock: Clock) -> pa.Array:
     sizes = (cells.fill_null(0) if cells.null_count else cells).to_numpy()
     blank = cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    if clock.spreadsheet:
+        seconds = np.rint((sizes - float(_SPREADSHEET_1970)) * 86_400)
+        sizes = np.where(_are_spreadsheet_days(sizes), seconds, sizes)
     if clock.ordinal:
         huge = np.abs(sizes, dtype=float) > _MAX_ORDINAL
         refuse(cells, huge, f"is neither a time between 1982 and 2096 nor a step count; {_REMEDY}")
@@ -176,6 +197,8 @@ def _from_any_text(spelt: pa.Array, clock: Clock) -> pa.Array:
     moments = _possible(moments).take(distinct.indices)
     if not numeric.true_count:
         return moments
+    rounded = pc.match_substring_regex(words, r"^\d([.,]\d{1,5})?E\+\d+$").take(distinct.indices)
+    refuse(spelt, rounded, "is a time that a spreadsheet has rounded; export all of its digits")
     sizes = _floats(pc.if_else(numeric, words, None)).take(distinct.indices)
     return pc.coalesce(moments, _from_numbers(sizes, clock))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -10,15 +11,20 @@ import pyarrow.compute as pc
 from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Rule
 
-NO_TEXT = pa.scalar(None, pa.string())
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
-_BLANKS = pa.array(
-    ["", "NULL", "null", "NaN", "nan", "None", "NA", "N/A", "#N/A", "<NA>", "NaT", r"\N"]
+_BLANKS = ("", "NULL", "null", "NaN", "nan", "None", "NA", "N/A", "#N/A", "<NA>", "NaT", r"\N")
+_NO_NUMBER = r"^(n/a|na|none|null|nan|-+|#[a-z/0]+[!?])$"
+_CAPITALISED = ("True", "TRUE", "False", "FALSE")
+_YES = ("1", "+1", "true", "t", "yes", "y")
+_NO = ("0", "-1", "false", "f", "no", "n")
+_DECORATIONS = (
+    (r"\x{2212}", "-"),
+    (r"[ '\x{2019}](\d{3})\b", r"\1"),  # thousands, as in 1 234 567
+    (r"^\p{Sc} ?| ?\p{Sc}$", ""),  # currency signs
+    ("^true$", "1"),
+    ("^false$", "0"),
 )
-_CAPITALISED = pa.array(["True", "TRUE", "False", "FALSE"])
-_YES = pa.array(["1", "+1", "true", "t", "yes", "y"])
-_NO = pa.array(["0", "-1", "false", "f", "no", "n"])
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d*)?$"
 
 
@@ -49,6 +55,12 @@ def in_column(name: str) -> Iterator[None]:
         raise
 
 
+@cache
+def word_array(words: tuple[str | None, ...]) -> pa.Array:
+    """Built on first use, because Arrow imports pandas with its first array."""
+    return pa.array(words, pa.string())
+
+
 def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The same cells in one piece, with no dictionary and one type for all text."""
     if isinstance(cells, pa.ChunkedArray):
@@ -71,8 +83,8 @@ def text(cells: pa.Array) -> pa.Array:
     if _all_digits(spelt):
         return spelt
     trimmed = pc.utf8_trim_whitespace(spelt)
-    blank = pc.is_in(trimmed, _BLANKS)
-    return pc.if_else(blank, NO_TEXT, trimmed) if blank.true_count else trimmed
+    blank = pc.is_in(trimmed, word_array(_BLANKS))
+    return pc.if_else(blank, None, trimmed) if blank.true_count else trimmed
 
 
 def ids(cells: pa.Array) -> pa.Array:
@@ -85,12 +97,9 @@ def ids(cells: pa.Array) -> pa.Array:
     spelt = text(cells)
     if _all_digits(spelt):
         return spelt
-    if pc.match_substring_regex(spelt, r"^-?\d+[.,]\d").true_count:
-        rounded = pc.match_substring_regex(spelt, r"^\d[.,]\d+[eE]\+\d+$")
-        refuse(spelt, rounded, "is an id that was rounded; export the column as text")
-        # Exactly three zeros are left alone, because 1.000 may be a thousand.
-        spelt = pc.replace_substring_regex(spelt, r"^(-?\d+)[.,](00?|0{4,})$", r"\1")
-    capitalised = pc.is_in(spelt, _CAPITALISED)
+    if pc.match_substring_regex(spelt, r"^-?\d+[.,]\d|\x{a0}").true_count:
+        spelt = _respelt(spelt)
+    capitalised = pc.is_in(spelt, word_array(_CAPITALISED))
     return (
         pc.if_else(capitalised, pc.ascii_lower(spelt), spelt) if capitalised.true_count else spelt
     )
@@ -114,10 +123,10 @@ def yes_no(cells: pa.Array) -> pa.Array:
     if pa.types.is_boolean(cells.type):
         return cells
     spelt = pc.ascii_lower(ids(cells))
-    answers = _among(spelt, _YES)
+    answers = _among(spelt, word_array(_YES))
     refuse(
         cells,
-        pc.and_not(pc.invert(answers), pc.is_in(spelt, _NO)),
+        pc.and_not(pc.invert(answers), pc.is_in(spelt, word_array(_NO))),
         "is neither yes nor no; say which events count with `at_least` or `values` in the recipe",
     )
     return answers
@@ -128,7 +137,7 @@ def matches(cells: pa.Array, rule: Rule) -> pa.Array:
     if rule.at_least is not None:
         return pc.greater_equal(numbers(cells), rule.at_least)
     if rule.values is not None:
-        return _among(_words(cells), _words(pa.array(rule.values, pa.string())))
+        return _among(_words(cells), _words(word_array(rule.values)))
     return yes_no(cells)
 
 
@@ -150,9 +159,19 @@ def _among(spelt: pa.Array, choices: pa.Array) -> pa.Array:
     return pc.if_else(spelt.is_valid(), found, None) if spelt.null_count else found
 
 
+def _respelt(spelt: pa.Array) -> pa.Array:
+    """Undo what spreadsheets and floats do to ids."""
+    distinct = spelt.dictionary_encode()
+    rounded = pc.match_substring_regex(distinct.dictionary, r"^\d[.,]\d+[eE]\+\d+$")
+    refuse(spelt, rounded.take(distinct.indices), "is an id that was rounded; export it as text")
+    # Exactly three zeros are left alone, because 1.000 may be a thousand.
+    whole = pc.replace_substring_regex(distinct.dictionary, r"^(-?\d+)[.,](00?|0{4,})$", r"\1")
+    return pc.replace_substring(whole, "\N{NO-BREAK SPACE}", " ").take(distinct.indices)
+
+
 def _words(cells: pa.Array) -> pa.Array:
-    distinct = plain(cells).dictionary_encode()
-    words = pc.utf8_lower(ids(distinct.dictionary))
+    distinct = ids(cells).dictionary_encode()
+    words = pc.utf8_lower(distinct.dictionary)
     return pc.replace_substring_regex(words, r"^(\d+),(\d\d?)$", r"\1.\2").take(distinct.indices)
 
 
@@ -170,24 +189,31 @@ def _read_numbers(spelt: pa.Array) -> pa.Array:
         spelt[:64].cast(pa.float64())  # A cast that fails on every row is slow, so try a few.
         return spelt.cast(pa.float64())
     except pa.ArrowInvalid:
-        pointed = _with_points(spelt)
-    refuse(spelt, pc.invert(pc.match_substring_regex(pointed, NUMBER)), "is not a number")
-    return pointed.cast(pa.float64())
+        distinct = spelt.dictionary_encode()
+    bare = _undecorated(distinct.dictionary)
+    pointed, ambiguous = _with_points(bare)
+    unread = pc.invert(pc.match_substring_regex(pointed, _NUMBER))
+    refuse(spelt, unread.take(distinct.indices), "is not a number; correct it or leave it blank")
+    refuse(
+        spelt, ambiguous.take(distinct.indices), "has a decimal comma or thousands; drop the comma"
+    )
+    return pointed.cast(pa.float64()).take(distinct.indices)
 
 
-def _with_points(spelt: pa.Array) -> pa.Array:
-    """Rewrite 1.234,5 and 1,234.5 as 1234.5. Its neighbours must settle what 1,234 means."""
-    spelt = pc.replace_substring(pc.utf8_lower(spelt), "\N{MINUS SIGN}", "-")
-    spelt = pc.replace_substring_regex(spelt, r"(\d)[\pZ'\x{2019}](\d{3})", r"\1\2")
-    spelt = pc.replace_substring_regex(spelt, r"(\d)[\pZ'\x{2019}](\d{3})", r"\1\2")
-    spelt = pc.replace_substring_regex(spelt, r"^\p{Sc}\pZ?|\pZ?\p{Sc}$", "")
-    for word, digit in (("^true$", "1"), ("^false$", "0")):
-        spelt = pc.replace_substring_regex(spelt, word, digit)
+def _undecorated(spelt: pa.Array) -> pa.Array:
+    spelt = pc.utf8_lower(pc.utf8_normalize(spelt, "NFKC"))
+    for pattern, replacement in _DECORATIONS:
+        spelt = pc.replace_substring_regex(spelt, pattern, replacement)
+    return pc.if_else(pc.match_substring_regex(spelt, _NO_NUMBER), None, spelt)
+
+
+def _with_points(spelt: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """1.234,5 and 1,234.5 as 1234.5, and where no neighbour settles what 1,234 means."""
     english = pc.match_substring_regex(spelt, _GROUPED.format(group=",", point=r"\."))
-    if pc.and_not(pc.match_substring(spelt, ","), english).true_count:
+    decimal_commas = bool(pc.and_not(pc.match_substring(spelt, ","), english).true_count)
+    settled = decimal_commas or bool(pc.match_substring_regex(spelt, r"\.|,.*,").true_count)
+    if decimal_commas:
         grouped = pc.match_substring_regex(spelt, _GROUPED.format(group=r"\.", point=","))
         spelt = pc.if_else(grouped, pc.replace_substring(spelt, ".", ""), spelt)
-        return pc.replace_substring(spelt, ",", ".")
-    if not pc.match_substring_regex(spelt, r"\.|,.*,").true_count:
-        refuse(spelt, english, "may hold a decimal comma or thousands; write it without the comma")
-    return pc.replace_substring(spelt, ",", "")
+    pointed = pc.replace_substring(spelt, ",", "." if decimal_commas else "")
+    return pointed, pc.and_not(english, settled)

@@ -1,4 +1,4 @@
-"""YAML whose values stay as typed: `yes`, `007` and `1:30` are text until a key's type says more."""
+"""YAML whose values stay as typed: `yes`, `007` and `1:30` are text until pydantic reads them."""
 
 from typing import Any
 

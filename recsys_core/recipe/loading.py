@@ -12,7 +12,7 @@ from recsys_core.errors import BadInput
 from recsys_core.recipe.explaining import explain
 from recsys_core.recipe.literal_yaml import MAX_SIZE, parse_yaml
 from recsys_core.recipe.recipe import Recipe
-from recsys_core.recipe.urls import is_url, public_url
+from recsys_core.recipe.urls import SCHEME, is_url, public_url
 
 
 def load_recipe(path: Path | str, overrides: Iterable[str] = ()) -> Recipe:
@@ -41,7 +41,7 @@ def public_settings(recipe: Recipe) -> dict[str, Any]:
 
 def public_override(override: str) -> str:
     """An `a.b=value` override without the secrets of any URL in it."""
-    return re.sub(r"[A-Za-z][A-Za-z0-9+.-]+://[^\s\"'}]*", lambda url: public_url(url[0]), override)
+    return re.sub(rf"{SCHEME}[^\s\"'}}]*", lambda url: public_url(url[0]), override)
 
 
 def _read(path: Path) -> bytes:
@@ -56,6 +56,10 @@ def _apply(override: str, settings: dict[str, Any]) -> None:
     keys, equals, value = override.partition("=")
     if not equals or not all(parts := keys.strip().split(".")):
         raise BadInput(f"--set {public_override(override)!r}: write it as section.key=value")
+    if parts[0] == "models":
+        settings.setdefault(
+            "models", [model.kind for model in Recipe.model_fields["models"].default]
+        )
     section: Any = settings
     for key, following in zip(parts, [*parts[1:], None], strict=True):
         place = _place(section, key, keys)

@@ -2,19 +2,19 @@
 
 import re
 
-_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
+SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+://"
 
 
 def is_url(path: str) -> bool:
-    return bool(re.match(_SCHEME, path))
+    return bool(re.match(SCHEME, path))
 
 
 def public_url(path: str) -> str:
     """The path without a URL's user, password and query string."""
     if not is_url(path):
         return path
-    # Passwords are often pasted unescaped, so all that stands between `name:` and an @ goes.
-    path = re.sub(
-        rf"^({_SCHEME})(?:[^/?#]*@|[^/?#:]*:(?!\d+[/?]).*@)", r"\1", path, flags=re.DOTALL
-    )
-    return re.split(r"[?#]", path)[0]
+    scheme, _, rest = path.partition("://")
+    # Passwords are often pasted unescaped, so `name:` starts one unless it is a host and port.
+    port = r"(?!\d+(?:[/?]|$))" if scheme.lower().startswith("http") else ""
+    rest = re.sub(rf"^(?:[^/?#]*@|[^/?#:\[]*:{port}.*@)", "", rest, flags=re.DOTALL)
+    return f"{scheme}://{re.split(r'[?#]', rest)[0]}"

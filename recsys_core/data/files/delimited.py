@@ -23,6 +23,7 @@ from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Source
 
 SEPARATORS = ("\t", "\x01", "::", ";", ",", "|", " ")
+_MOST_NOTES = 20  # lines of one cell, such as a total, which are dropped for what they lack
 _STAND_IN = "\x1f"  # for a separator of several characters, which neither parser takes
 
 csv.field_size_limit(max(csv.field_size_limit(), rows.MAX_LINE + 1))
@@ -99,6 +100,9 @@ def _regular(block: str, dialect: Dialect, columns: tuple[str, ...]) -> pa.Table
     if last_line.count('"') % 2 or ('"' in block and f'{dialect.separator} "' in block):
         return None
     data, places = dialect.marked(block).encode(), [str(at) for at in range(len(columns))]
+    line_breaks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    if line_breaks * len(columns) > 2 * len(data):
+        return None  # mostly blank lines, each of which Arrow would fill with empty cells
     try:
         cells = arrow_csv.read_csv(
             pa.py_buffer(data),
@@ -110,7 +114,6 @@ def _regular(block: str, dialect: Dialect, columns: tuple[str, ...]) -> pa.Table
         )
     except pa.ArrowInvalid:
         return None
-    line_breaks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
     return cells.rename_columns(columns) if len(cells) == line_breaks else None
 
 
@@ -128,12 +131,14 @@ def _irregular(
 ) -> tuple[Chunk, str, int]:
     """The block's rows, the text left over, and that text's first line number."""
     end = block.rfind("\n") + 1
-    text = io.StringIO(block + rows.read_block(stream, line + block.count("\n"), rows.BLOCK))
-    found, starts = [], []
+    text = io.StringIO(block + rows.read_block(stream, line + block.count("\n"), rows.MAX_LINE))
+    found, starts, notes = [], [], 0
     while text.tell() < end:
         row, spanned = _next_row(text, dialect, len(columns), line)
         if rows.filled(row):
-            _check_row(row, line, dialect, columns)
+            notes += len(row) == 1
+            if len(row) > 1 or notes > _MOST_NOTES:
+                _check_row(row, line, dialect, columns)
             found.append(row[: len(columns)])
             starts.append(line)
         line += spanned
@@ -159,8 +164,7 @@ def _next_row(text: io.StringIO, dialect: Dialect, width: int, line: int) -> tup
 
 
 def _check_row(row: list[str], line: int, dialect: Dialect, columns: tuple[str, ...]) -> None:
-    """A lone cell is a note, such as a total, and is dropped later for what it lacks."""
-    if 1 < len(row) < len(columns) or rows.filled(row[len(columns) :]):
+    if len(row) < len(columns) or rows.filled(row[len(columns) :]):
         raise BadInput(
             f"line {line:,} has {len(row):,} cells between {dialect.separator!r} where "
             f"{len(columns):,} are expected; mend it, or set `separator` or `columns` in the recipe"
@@ -171,6 +175,7 @@ def _last_line(text: str, line: int, dialect: Dialect, columns: tuple[str, ...])
     row = dialect.cells(text + "\n")
     if rows.filled(row):
         whole = len(row) >= len(columns) and not row[-1].endswith("\n")
-        _check_row(row if whole else [], line, dialect, columns)
+        if whole:
+            _check_row(row, line, dialect, columns)
         cells = rows.text_table([row if whole else []], columns)
         yield Chunk(cells, np.array([line]), unfinished=True)

@@ -21,7 +21,6 @@ from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Source
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-_START = 200_000
 _PARQUET_ROWS = 65_536
 
 
@@ -51,13 +50,13 @@ def _read(stream: BinaryIO, source: Source, expected: Collection[str]) -> Rows:
             stream = pa.CompressedInputStream(stream, codec)
     is_utf8 = codecs.lookup(source.encoding).name == "utf-8"
     text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else source.encoding)
-    head = rows.read_block(text, 1, _START)
-    if "\0" in head:
+    head = rows.read_block(text, 1, rows.START)
+    if "\0" in head[:16]:  # UTF-16 or a binary format, which may still decode
         raise UnicodeError
     if not head.strip():
         return _after_blank_start(text, head)
     if head.lstrip().startswith("{"):
-        return read_json_lines(text, head)
+        return read_json_lines(text, head, expected)
     if head.lstrip().startswith("[") and head.lstrip()[1:].lstrip().startswith("{"):
         raise BadInput("is one JSON array; save it as JSON Lines, one object per line")
     return read_delimited(text, head, source, expected)

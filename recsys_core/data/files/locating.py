@@ -38,7 +38,8 @@ class File:
 
     def copied(self, scratch: Path) -> Self:
         copy = scratch / uuid4().hex
-        shutil.copyfile(self.path, copy)
+        with self.open() as stream, copy.open("wb") as target:
+            shutil.copyfileobj(stream, target, 1 << 20)
         return type(self)(self.name, copy, private=True)
 
 

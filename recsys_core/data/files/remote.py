@@ -2,8 +2,9 @@
 
 import logging
 import os
+import re
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 from uuid import uuid4
 
 import aiohttp
@@ -40,13 +41,9 @@ def _connect(url: str) -> tuple[AbstractFileSystem, str]:
         return fsspec.url_to_fs(url, **fresh)
     # Left to itself, the client asks the network for an EC2 role whenever it finds no keys.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    parts = urlsplit(url)
-    keys = (
-        {"key": unquote(parts.username), "secret": unquote(parts.password or "")}
-        if parts.username
-        else {}
-    )
-    return fsspec.filesystem(protocol, **keys, **fresh), public_url(url)
+    keys = re.fullmatch(r"s3://([^/:]+):(.*)@.*", url, re.IGNORECASE)
+    given = {"key": unquote(keys[1]), "secret": unquote(keys[2])} if keys else {}
+    return fsspec.filesystem(protocol, **given, **fresh), public_url(url)
 
 
 def _names(system: AbstractFileSystem, path: str) -> list[str]:

@@ -18,6 +18,8 @@ MAX_LINE = 4_000_000
 """In characters."""
 BLOCK = 4_000_000
 """About how many characters are parsed at once."""
+START = 200_000
+"""How many characters are looked at to tell the form of a text file."""
 HEAD = 100
 """The header is among this many first rows."""
 
@@ -96,7 +98,7 @@ def filled(row: Sequence[str]) -> int:
 
 def named(row: Sequence[str], expected: Collection[str]) -> int:
     """How many of the expected names the row holds."""
-    return len({folded(cell) for cell in row} & {folded(name) for name in expected})
+    return len({folded(cell) for cell in row[:MAX_COLUMNS]} & {folded(name) for name in expected})
 
 
 def header_row(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:

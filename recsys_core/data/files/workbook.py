@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import openpyxl
@@ -14,11 +14,16 @@ from recsys_core.data.files.rows import Chunk, Rows
 from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Source
 
+MAX_UNPACKED = 1_000_000_000
 _ROWS_AT_ONCE = 20_000
 
 
 def read_workbook(stream: BinaryIO, source: Source, expected: Collection[str]) -> Rows:
     try:
+        if sum(part.file_size for part in ZipFile(stream).infolist()) > MAX_UNPACKED:
+            raise BadInput(
+                f"unpacks past a workbook's limit of {MAX_UNPACKED:,} bytes; save it as CSV"
+            )
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         heads = {sheet.title: list(islice(_texts(sheet), rows.HEAD)) for sheet in book.worksheets}
     except (BadZipFile, KeyError, OSError, ParseError):

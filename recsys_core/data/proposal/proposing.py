@@ -1,12 +1,13 @@
 """From a path to the text of a recipe."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from pydantic import ValidationError
 
 from recsys_core.data.files.locating import File, is_data, locate
 from recsys_core.data.proposal import writing
@@ -16,6 +17,7 @@ from recsys_core.data.proposal.samples import Sample, series, take_sample
 from recsys_core.data.proposal.tables import Table, find_tables, side_in_name
 from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Source
+from recsys_core.recipe.explaining import explain
 from recsys_core.recipe.urls import is_url, public_url
 
 _MOST_SERIES = 30
@@ -28,12 +30,12 @@ def propose(
     separator: str | None = None,
     encoding: str | None = None,
 ) -> str:
-    """A commented recipe for a file, folder, glob or URL. `columns` name those of a headless log."""
+    """A commented recipe for a file, folder, glob or URL. `columns` stand in for a header."""
     path = str(path) if is_url(str(path)) else str(Path(path).expanduser().resolve())
     spelling = {
         key: given for key, given in (("separator", separator), ("encoding", encoding)) if given
     }
-    source = Source.model_validate({"path": path, **spelling})
+    source = _source({"path": path, **spelling})
     with TemporaryDirectory() as scratch:
         samples, unread = _samples(series(locate(path, Path(scratch))), source, columns)
     if not samples:
@@ -59,6 +61,13 @@ def propose(
         *_feature_lines(log, roles, tables, bool(columns)),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _source(settings: dict[str, str]) -> Source:
+    try:
+        return Source.model_validate(settings)
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None
 
 
 def _samples(
@@ -128,10 +137,12 @@ def _feature_lines(
 
 
 def _pattern(sample: Sample) -> str:
-    """The sample's one file, or a glob of its series."""
-    first, last = sample.files[0].name, sample.files[-1].name
-    shared = os.path.commonprefix([first, last]).rstrip("0123456789-_")
-    return first if first == last else shared + re.sub(r"[-_]*\d[\d_-]*", "*", last[len(shared) :])
+    """The sample's one file, or a glob with a star for each number that differs in its series."""
+    pieces = zip(*(re.split(r"(\d+)", file.name) for file in sample.files), strict=True)
+    varied = (piece[0] if len(set(piece)) == 1 else "*" for piece in pieces)
+    pattern = "".join(varied)
+    # Tomorrow's file may be of another month or year.
+    return re.sub(r"(?:\d+[-_])*\*(?:[-_](?:\d+|\*))*", "*", pattern)
 
 
 def _lookup(table: Table) -> dict[str, Any]:

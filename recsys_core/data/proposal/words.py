@@ -2,8 +2,6 @@
 
 import re
 
-from recsys_core.data.names import folded
-
 USER = (
     "user uid u customer cust visitor member reviewer account client buyer shopper subscriber "
     "viewer listener player session"
@@ -65,9 +63,8 @@ _AIMS = {"target", "candidate"}
 
 def tokens(name: str) -> list[str]:
     """`histMovieID` and `hist_movie_id` both give hist, movie, id."""
-    return re.findall(
-        r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.partition(":")[0]))
-    )
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.partition(":")[0])
+    return re.findall(r"[^\W\d_]+", spaced.casefold())
 
 
 def stem(name: str, without: str = "") -> str:
