@@ -1,92 +1,138 @@
-"""Settles a log's schema from its recipe and a first look at its files."""
+"""Measuring an arranged log, and refusing one that no model could learn from."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from recsys_core.data import names
-from recsys_core.data.files.formats import open_rows
-from recsys_core.data.files.locating import File
-from recsys_core.data.parsing import cells_of
-from recsys_core.data.schema import Column, Origin, Schema
-from recsys_core.data.times import Clock, settle_clock
+from recsys_core.data.arranging import Parts, arrange, of_split
+from recsys_core.data.hashing import list_lengths, whole
+from recsys_core.data.histories import Horizon, Timeline
+from recsys_core.data.log import Log, read_log
+from recsys_core.data.negatives import repeated_events
+from recsys_core.data.overview import Overview, SplitOverview
+from recsys_core.data.schema import Schema
+from recsys_core.data.splitting import SPLITS, TRAIN
 from recsys_core.errors import BadInput
 from recsys_core.recipe import Recipe
-from recsys_core.recipe.data import Data, Side
-from recsys_core.recipe.urls import public_url
 
-_TABLES: dict[Side, Origin] = {"item": "items", "user": "users", "context": "log"}
+_RARE_POSITIVES = 0.2
 
 
-def survey(recipe: Recipe, files: Sequence[File]) -> tuple[Schema, tuple[str, ...]]:
-    """The schema, and the log's own column names: those of its last file that has any."""
-    data = recipe.data
-    assumed = _schema(recipe, None, None)
-    columns = _last_header(files, data, assumed)
-    clock = _clock(files, data, assumed) if data.time else None
-    return _schema(recipe, columns, clock), columns
+def survey(recipe: Recipe) -> Overview:
+    """Read the data and describe it, leaving nothing behind."""
+    with TemporaryDirectory(prefix="recsys-") as scratch:
+        log = read_log(recipe, Path(scratch, "parsed"))
+        return describe(log, recipe, *arrange(log, recipe, Path(scratch, "events")))
 
 
-def _schema(recipe: Recipe, header: Sequence[str] | None, clock: Clock | None) -> Schema:
-    data = recipe.data
-    features = [
-        (side, *named) for side in _TABLES for named in getattr(recipe.features, side).items()
-    ]
-    columns = tuple(
-        Column(
-            name=name,
-            slot=f"feature_{number}",
-            side=side,
-            origin="log" if header is None else _origin(name, side, data, header),
-            feature=feature,
-        )
-        for number, (side, name, feature) in enumerate(features)
+def describe(log: Log, recipe: Recipe, parts: Parts, outside_window: int) -> Overview:
+    schema = log.schema
+    items, trained_items = np.zeros((2, 0), np.uint64)
+    totals: Counter[str] = Counter()
+    for events in parts:
+        training = of_split(events, TRAIN)
+        items = pd.unique(np.append(items, events["item_key"]))
+        trained_items = pd.unique(np.append(trained_items, training["item_key"]))
+        totals["users"] += len(events["user_key"].unique()) if schema.user else 0
+        totals["training"] += len(training)
+        totals["positives"] += int(training["label"].to_numpy().sum())
+        totals["repeats"] += 0 if schema.label else repeated_events(training, schema)
+
+    rare = not schema.prepared and totals["positives"] < _RARE_POSITIVES * totals["training"]
+    history_events = recipe.history.events or ("positive" if rare else "all")
+    horizon = Horizon.of(recipe.history, schema, history_events)
+    facts = pd.concat(_facts(events, schema, horizon, trained_items) for events in parts)
+    splits = {name: _split(facts[facts["split"] == n], schema) for n, name in enumerate(SPLITS)}
+    _refuse_unlearnable(recipe, splits)
+
+    overall = _split(facts, schema)
+    return Overview(
+        events=overall.events,
+        users=totals["users"],
+        items=len(items),
+        dropped=log.dropped | ({"outside data.window": outside_window} if outside_window else {}),
+        columns=log.columns,
+        label_rate=overall.positives / overall.events if schema.label else None,
+        clock=schema.clock,
+        first_time=overall.first_time,
+        last_time=overall.last_time,
+        history_events=history_events,
+        history_mean=facts["length"].sum() / overall.events,
+        history_empty=facts["empty"].sum() / overall.events,
+        history_full=facts["full"].sum() / overall.events,
+        repeat_share=None if schema.label else totals["repeats"] / totals["training"],
+        split_by=recipe.split_by,
+        splits=splits,
     )
-    return Schema(
-        user=data.user,
-        item=data.item,
-        time=data.time,
-        clock=clock,
-        label=data.label,
-        history=data.history,
-        history_separator=data.history_separator,
-        sequences=recipe.history.sequences,
-        columns=columns,
+
+
+def _facts(
+    events: pa.Table, schema: Schema, horizon: Horizon, trained_items: np.ndarray
+) -> pd.DataFrame:
+    """Sums and time spans for one part, a row per split."""
+    frame = events.select(["split", "label", "time", "user_key", "item_key"]).to_pandas()
+    lengths = _history_lengths(events, schema, horizon)
+    trained_users = frame["user_key"][frame["split"] == TRAIN].unique()
+    sums = pd.DataFrame(
+        {
+            "events": 1,
+            "positives": frame["label"].astype(np.int64),
+            "new_users": ~frame["user_key"].isin(trained_users) & bool(schema.user),
+            "new_items": ~frame["item_key"].isin(trained_items),
+            "length": lengths.mean(axis=1),
+            "empty": (lengths == 0).mean(axis=1),
+            "full": (lengths == horizon.lengths).mean(axis=1),
+        }
+    )
+    spans = frame.groupby("split")["time"].agg(["min", "max"])
+    return sums.groupby(frame["split"]).sum().join(spans).reset_index()
+
+
+def _history_lengths(events: pa.Table, schema: Schema, horizon: Horizon) -> np.ndarray:
+    rows = {name: events[name].to_numpy() for name in ("user_key", "time")}
+    lengths = []
+    for sequence, longest in enumerate(horizon.lengths):
+        if schema.prepared:
+            lengths.append(list_lengths(whole(events[f"history_{sequence}"])).clip(max=longest))
+        else:
+            members = horizon.members(events, sequence)
+            timeline = Timeline.of(rows["user_key"][members], rows["time"][members])
+            windows = timeline.windows({}, rows, longest, horizon.delay)
+            lengths.append(windows.stop - windows.start)
+    return np.stack(lengths, axis=1)
+
+
+def _split(facts: pd.DataFrame, schema: Schema) -> SplitOverview:
+    events = int(facts["events"].sum())
+    timed = bool(schema.time and events)
+    return SplitOverview(
+        events=events,
+        positives=facts["positives"].sum(),
+        first_time=facts["min"].min() if timed else None,
+        last_time=facts["max"].max() if timed else None,
+        new_users=facts["new_users"].sum() / max(events, 1),
+        new_items=facts["new_items"].sum() / max(events, 1),
     )
 
 
-def _origin(name: str, side: Side, data: Data, header: Sequence[str]) -> Origin:
-    if names.position(name, header) is not None:
-        return "log"
-    if getattr(data, _TABLES[side], None):
-        return _TABLES[side]
-    table = f", or give data.{_TABLES[side]} a table that has it" if side != "context" else ""
-    raise BadInput(f"features.{side}: the log has {names.missing(name, header)}; remove it{table}")
-
-
-def _last_header(files: Sequence[File], data: Data, schema: Schema) -> tuple[str, ...]:
-    for file in reversed(files):
-        with open_rows(file, data, schema.log_columns) as rows:
-            rows.require(schema.required_columns)
-            if any(len(chunk.cells) for chunk in rows.chunks):
-                return rows.columns
-    raise BadInput(f"{public_url(data.path)}: the log has no rows")
-
-
-def _clock(files: Sequence[File], data: Data, schema: Schema) -> Clock:
-    name, reading = str(data.time), []
-
-    def times() -> Iterator[pa.Array]:
-        for file in files:
-            reading.append(file)
-            with open_rows(file, data, schema.log_columns) as rows:
-                rows.require(schema.required_columns)
-                yield from (cells_of(chunk.holding([name]), name) for chunk in rows.chunks)
-            reading.pop()
-
-    try:
-        return settle_clock(times(), data.time_format)
-    except BadInput as error:
-        if data.time_format or (reading and str(error).startswith(reading[0].name)):
-            raise
-        raise BadInput(f"{public_url(data.path)}: column {name!r}: {error}") from None
+def _refuse_unlearnable(recipe: Recipe, splits: dict[str, SplitOverview]) -> None:
+    wanted = {name: s for name, s in splits.items() if name != "test" or recipe.split.test != 0}
+    sizes = ", ".join(f"{name} {split.events:,}" for name, split in splits.items())
+    for name, split in wanted.items():
+        if not split.events:
+            raise BadInput(
+                f"Splitting by {recipe.split_by} leaves no {name} events ({sizes}). "
+                "Give more data, or change split.by, split.valid or split.test."
+            )
+    if rule := recipe.data.label:
+        for name, split in wanted.items():
+            if split.positives in (0, split.events):
+                raise BadInput(
+                    f"data.label {rule.model_dump(mode='json', exclude_none=True)} makes all "
+                    f"{split.events:,} {name} events {'positive' if split.positives else 'negative'}"
+                    ". Change the rule or the split; for a log of positives, leave data.label out."
+                )

@@ -27,6 +27,22 @@ class Source(Section):
     sheet: str | None = None
     """The sheet of an xlsx workbook, where several have the columns."""
 
+    @field_validator("separator")
+    @classmethod
+    def _can_separate(cls, separator: str | None) -> str | None:
+        if set(separator or "") & set('"\r\n\0'):
+            raise ValueError("cannot hold a quote or a line break")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no encoding; try utf-8, latin-1 or utf-16") from None
+        return encoding
+
 
 class Lookup(Source):
     """A table of item or user attributes."""
@@ -56,7 +72,7 @@ class Data(Source):
     """The log and the meaning of its columns."""
 
     time_format: str | None = None
-    """A `strptime` pattern or `ordinal`, only where the spelling of times is ambiguous."""
+    """A `strptime` pattern, `ordinal` or `spreadsheet`, only where times are ambiguous."""
     user: str | None = None
     """The column of user ids."""
     item: str
@@ -134,6 +150,8 @@ class History(Section):
     """How long an event takes to reach serving; newer ones stay out of histories."""
     sequences: dict[str, Sequence] = Field(default_factory=dict)
     """Several behaviour sequences by name, each with its own attention, in place of one."""
+    group_size: int = Field(8, ge=1, le=512)
+    """How many neighbouring training rows share one history. 1 gives exact windows, slowly."""
 
 
 class Split(Section):

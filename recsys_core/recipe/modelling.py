@@ -1,12 +1,13 @@
 """The recipe's sections that decide what is trained, and how."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from recsys_core.recipe.section import Section
 
 Activation = Literal["relu", "prelu", "dice", "sigmoid"]
+Size = Annotated[int, Field(ge=1, le=4096)]
 Cell = Literal["augru", "agru", "aigru", "gru"]
 Signal = Literal["labels", "recency", "summaries", "counters"]
 
@@ -18,6 +19,48 @@ class Model(Section):
     """How the history becomes an interest."""
     name: str = Field("", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
     """Tells two models of one kind apart. Left out, the kind."""
+    embedding_size: Size = 32
+    """The length of an item's vector."""
+    feature_size: Size = 16
+    """The length of a feature's vector."""
+    embedding_sizes: dict[str, Size] = Field(default_factory=dict)
+    """Lengths for single features, by column name."""
+    history_tables: Literal["shared", "separate"] = "shared"
+    """Whether past events use the candidate's embedding tables, or each sequence has its own."""
+    signals: tuple[Signal, ...] = ("labels", "recency", "summaries", "counters")
+    """What the network reads beyond ids and features. The papers' models read none of them."""
+    attention: Literal["mlp", "bilinear"] | None = None
+    """DIN's activation unit, or `h W q`. Left out, `mlp` for DIN and `bilinear` for DIEN."""
+    attention_layers: tuple[Size, ...] = Field((32,), min_length=1)
+    """The activation unit's hidden sizes."""
+    attention_activation: Activation = "relu"
+    """The activation unit's nonlinearity."""
+    softmax: bool = True
+    """Whether attention weights add up to 1."""
+    product: bool = True
+    """Whether the tower also takes `interest * candidate`."""
+    tower: tuple[Size, ...] = Field((128, 64), min_length=1)
+    """The tower's hidden sizes."""
+    activation: Activation = "relu"
+    """The tower's nonlinearity."""
+    cell: Cell = "augru"
+    """DIEN's interest evolution."""
+    auxiliary: Literal["next", "label", "none"] = "next"
+    """DIEN's auxiliary loss: tell the next event from a sampled one, or each event's label."""
+    alpha: NonNegativeFloat = 1.0
+    """The auxiliary loss's weight."""
+    max_norm: PositiveFloat | None = None
+    """A cap on the norm of each embedding of an item."""
+    id_dropout: float = Field(0.05, ge=0, lt=1)
+    """How often training hides an id, so that the vector of unknown ids is learnt too."""
+    mini_batch_l2: NonNegativeFloat = 0
+    """The lambda of DIN's mini-batch aware regularisation."""
+
+    @model_validator(mode="after")
+    def _gates_stay_gates(self) -> Self:
+        if self.kind == "dien" and not self.softmax and self.cell in ("augru", "agru"):
+            raise ValueError(f"the {self.cell} cell needs `softmax`: its weights act as gates")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -35,8 +78,20 @@ class Training(Section):
     """Seeds the weights, the order of batches and the training negatives."""
     epochs: PositiveInt = 20
     """The most passes over the training rows."""
-    batch_size: PositiveInt = 1024
-    """Samples per step."""
+    patience: PositiveInt = 2
+    """Training stops after this many epochs with no gain in validation AUC."""
+    batch_size: PositiveInt | None = None
+    """Samples per step. Left out, 1024, or fewer where an epoch would have under 64 steps."""
+    learning_rate: PositiveFloat = 2e-3
+    """Adam's rate for the layers."""
+    embedding_rate: PositiveFloat = 1e-2
+    """Adam's rate for the embeddings."""
+    embedding_decay: NonNegativeFloat = 0.1
+    """Decoupled weight decay on the embeddings."""
+    averaging: NonNegativeFloat = 0.5
+    """The model kept is a moving average of the weights over about this many epochs; 0 for none."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of training's large products: `auto` takes bfloat16 where the processor has it."""
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`cpu`, `cuda`, or `auto` for CUDA where there is one."""
     warm_start: bool = False

@@ -1,0 +1,104 @@
+"""What a network has to beat: the item's own record, and boosted trees on the same signals."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from recsys_core.batching import Batcher
+from recsys_core.data.codecs import FIRST_ID
+from recsys_core.data.dataset import Dataset
+from recsys_core.data.segments import Segments
+from recsys_core.recipe.modelling import Signal
+from recsys_core.scoring import batches
+
+_MAX_TRAINING_ROWS = 500_000
+_CATEGORIES, _COMMON_VALUES = 255, 32
+
+
+def baselines(dataset: Dataset, split: str = "test") -> dict[str, np.ndarray]:
+    """Each baseline's scores, in the order of the split's rows."""
+    return {"popularity": popularity(dataset, split), "trees": trees(dataset, split)}
+
+
+def popularity(dataset: Dataset, split: str) -> np.ndarray:
+    """The item's rate of positives among the training samples, shrunk towards the overall rate."""
+    items = len(dataset.encoder.items)
+    shown, positive = np.zeros((2, items))
+    for segments in dataset.training(seed=0, epoch=0):
+        rows = segments.rows.values
+        shown += np.bincount(rows["item"], minlength=items)
+        positive += np.bincount(rows["item"], rows["label"], minlength=items)
+    rates = (positive + 5 * positive.sum() / shown.sum()) / (shown + 5)
+    return rates[dataset.encoder.items.codes(dataset.held_out_rows(split)["item_key"].to_numpy())]
+
+
+def trees(dataset: Dataset, split: str) -> np.ndarray:
+    """Histogram boosting on the counters, summaries and features that the networks read."""
+    table = _Table(Batcher(dataset.encoder, get_args(Signal)))
+    x, y = table.of(_sample(dataset))
+    valid_x, valid_y = table.held_out(dataset, "valid")
+    booster = HistGradientBoostingClassifier(
+        learning_rate=0.1,
+        max_iter=500,
+        min_samples_leaf=int(np.clip(len(y) // 500, 5, 100)),
+        l2_regularization=10,
+        max_features=0.3,
+        categorical_features=table.categorical(x.shape[1]),
+        early_stopping=True,
+        n_iter_no_change=15,
+        random_state=0,
+    )
+    booster.fit(x, y, X_val=valid_x, y_val=valid_y)
+    return booster.predict_proba(
+        valid_x if split == "valid" else table.held_out(dataset, split)[0]
+    )[:, 1]
+
+
+def _sample(dataset: Dataset) -> Iterator[Segments]:
+    room = _MAX_TRAINING_ROWS
+    for part in dataset.training(seed=0, epoch=0):
+        for segments in part.split(4096):
+            yield segments
+            if (room := room - segments.samples) <= 0:
+                return
+
+
+class _Table:
+    """Rows as trees take them: categories first, then numbers."""
+
+    def __init__(self, batcher: Batcher) -> None:
+        self.batcher = batcher
+        self.categories = 0
+
+    def categorical(self, width: int) -> np.ndarray:
+        return np.arange(width) < self.categories
+
+    def held_out(self, dataset: Dataset, split: str) -> tuple[np.ndarray, np.ndarray]:
+        tables = []
+        for part in dataset.held_out(split):
+            if len(part):
+                x, y = self.of(batches(part, dataset.counters.final))
+                order = part.rows.values["index"].argsort()
+                tables.append((x[order], y[order]))
+        return np.concatenate([x for x, _ in tables]), np.concatenate([y for _, y in tables])
+
+    def of(self, parts: Iterator[Segments]) -> tuple[np.ndarray, np.ndarray]:
+        tables = [(self._columns(part), part.rows.values["label"]) for part in parts]
+        return np.concatenate([x for x, _ in tables]), np.concatenate([y for _, y in tables])
+
+    def _columns(self, segments: Segments) -> np.ndarray:
+        rows = segments.rows.values
+        categories, numbers = [], [self.batcher(segments).rows["signals"].numpy()]
+        for field in self.batcher.fields[1:]:
+            values = rows[field.slot]
+            if field.numbers:
+                numbers.append(values)
+            elif values.ndim == 1:  # codes run from the commonest id down
+                categories.append(np.minimum(values, _CATEGORIES - 1)[:, None])
+            else:
+                common = np.arange(FIRST_ID, min(field.codes, FIRST_ID + _COMMON_VALUES))
+                numbers.append((values[:, :, None] == common).any(axis=1))
+        self.categories = len(categories)
+        return np.concatenate([*categories, *numbers], axis=1, dtype=np.float32)

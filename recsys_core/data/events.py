@@ -1,0 +1,121 @@
+"""A parsed log, rearranged into parts that hold whole users, each user's events in order.
+
+Parts are what makes a log of any length fit in memory. Each event gains three hashes:
+
+    user_key, item_key    of the ids
+    identity              of who, what and when; the same under every recipe
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from recsys_core.data.hashing import hash_column, hash_rows, list_lengths, mix, whole
+from recsys_core.data.log import Log
+from recsys_core.data.schema import Schema
+
+_BATCH_ROWS = 500_000
+_CONTENT_BITS = np.uint64(0xFFFF)
+
+
+def with_columns(table: pa.Table, columns: dict[str, np.ndarray | pa.Array]) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
+def past_items(rows: pa.Table, sequence: int) -> pa.Array:
+    """The item ids of one prepared history, as lists."""
+    history = whole(rows[f"history_{sequence}"])
+    offsets = np.append(0, list_lengths(history).cumsum())
+    return pa.LargeListArray.from_arrays(offsets, history.flatten().field("item"))
+
+
+def keyed(events: pa.Table, schema: Schema) -> pa.Table:
+    """Add the hashes. With no user, a history stands for one; with no time, all is at time 0."""
+    nothing = np.zeros(len(events), np.int64)
+    pasts = mix(nothing, *(hash_column(past_items(events, s)) for s in range(len(schema.history))))
+    user = hash_column(events["user"]) if schema.user else pasts
+    item = hash_column(events["item"])
+    time = events["time"].to_numpy() if schema.time else nothing
+    identity = mix(user, item, time, pasts)
+    keys = {"time": time, "user_key": user, "item_key": item, "identity": identity}
+    return with_columns(events, keys)
+
+
+def tie_breaker(events: pa.Table, schema: Schema) -> np.ndarray:
+    """Orders events of one time, by what a history shows of them, so serving can do the same."""
+    shown = ["outcome", *schema.sequence_slots, *schema.slots(side="item", origin="log")]
+    main = mix(events["item_key"].to_numpy(), events["time"].to_numpy())
+    return (main & ~_CONTENT_BITS) | (hash_rows(events, shown) & _CONTENT_BITS)
+
+
+def chronological(events: pa.Table, schema: Schema) -> np.ndarray:
+    """The order by user, then time, in which the file's own order plays no part."""
+    rest = [*schema.slots(), *(f"history_{s}" for s in range(len(schema.history)))]
+    ties = {"tie": tie_breaker(events, schema), "rest": hash_rows(events, rest)}
+    keys = with_columns(events.select(["user_key", "time"]), ties)
+    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+
+
+def partition(log: Log, parts: int, scratch: Path, since: int | None = None) -> Iterator[pa.Table]:
+    """Yield each part in turn. `position` is an event's place in the files."""
+    batches = _keyed_batches(log, since)
+    tables = [pa.concat_tables(batches)] if parts == 1 else _spill(batches, parts, scratch)
+    for table in tables:
+        yield table.take(chronological(table, log.schema)).combine_chunks()
+
+
+def part_of(user_keys: np.ndarray, parts: int) -> np.ndarray:
+    return (user_keys % np.uint64(parts)).astype(np.int64)
+
+
+def _keyed_batches(log: Log, since: int | None) -> Iterator[pa.Table]:
+    position = 0
+    for events in _batches(log):
+        if since is not None:
+            events = events.filter(events["time"].to_numpy() >= since)
+        places = np.arange(position, position + len(events))
+        position += len(events)
+        yield with_columns(keyed(events, log.schema), {"position": places})
+
+
+def _batches(log: Log) -> Iterator[pa.Table]:
+    """The log in large pieces, however small its files are."""
+    pending: list[pa.RecordBatch] = []
+    rows = 0
+    for path in log.files:
+        with pq.ParquetFile(path) as file:
+            for batch in file.iter_batches():
+                if rows >= _BATCH_ROWS:
+                    yield pa.Table.from_batches(pending)
+                    pending, rows = [], 0
+                pending.append(batch)
+                rows += len(batch)
+    yield pa.Table.from_batches(pending)
+
+
+def _spill(batches: Iterator[pa.Table], parts: int, scratch: Path) -> Iterator[pa.Table]:
+    paths = [scratch / f"spill-{part}.arrow" for part in range(parts)]
+    options = pa.ipc.IpcWriteOptions(compression="lz4")
+    with ExitStack() as stack:
+        writers: list[pa.RecordBatchStreamWriter] = []
+        for events in batches:
+            writers = writers or [
+                stack.enter_context(pa.ipc.new_stream(path, events.schema, options=options))
+                for path in paths
+            ]
+            part = part_of(events["user_key"].to_numpy(), parts)
+            events = events.take(part.argsort(kind="stable"))
+            bounds = pairwise([0, *np.bincount(part, minlength=parts).cumsum()])
+            for writer, (start, stop) in zip(writers, bounds, strict=True):
+                writer.write_table(events.slice(start, stop - start))
+    for path in paths:
+        with pa.ipc.open_stream(path) as reader:
+            table = reader.read_all()
+        path.unlink()
+        yield table

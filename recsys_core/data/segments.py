@@ -1,0 +1,91 @@
+"""Segments: a run of one user's events, with the rows that are scored against a prefix of it.
+
+    events   e0 e1 e2 e3 e4
+    rows        ^     ^^    ^      four rows, whose `length` is 1, 3, 3 and 5
+
+A stretch of a log, a prepared sample and a ranking request are all segments.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from recsys_core.data.ragged import Arrays, Ragged, positions, run_starts, take
+
+
+@dataclass(frozen=True)
+class Segments:
+    rows: Ragged
+    """With `length` [rows, sequences], and `index`: the row's place in the table it came from."""
+    histories: tuple[Ragged, ...]
+    """The events of each behaviour sequence, oldest first."""
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        sequences = zip(*(part.histories for part in parts), strict=True)
+        rows = Ragged.concatenate([part.rows for part in parts])
+        return cls(rows, tuple(Ragged.concatenate(sequence) for sequence in sequences))
+
+    def __len__(self) -> int:
+        return len(self.rows.offsets) - 1
+
+    @property
+    def samples(self) -> int:
+        return int(self.rows.offsets[-1])
+
+    def take(self, index: np.ndarray) -> Self:
+        return type(self)(self.rows.take(index), tuple(h.take(index) for h in self.histories))
+
+    def slice(self, start: int, stop: int) -> Self:
+        histories = tuple(history.slice(start, stop) for history in self.histories)
+        return type(self)(self.rows.slice(start, stop), histories)
+
+    def split(self, limit: int, costs: np.ndarray | None = None) -> Iterator[Self]:
+        """Consecutive stretches of whole segments, each of about `limit` in rows or in `costs`."""
+        if not len(self):
+            return
+        before = self.rows.offsets[:-1] if costs is None else costs.cumsum() - costs
+        for start, stop in pairwise([*run_starts(before // limit), len(self)]):
+            yield self.slice(start, stop)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Each row's exact history in one sequence: `events[start:stop]`."""
+
+    events: Arrays
+    start: np.ndarray
+    stop: np.ndarray
+    first: np.ndarray
+    """Where the events of the row's user begin."""
+
+    def shared_start(self, stride: int) -> np.ndarray:
+        """The start, moved up to the user's next multiple of `stride`, which neighbours share."""
+        return self.start + (self.first - self.start) % stride
+
+
+def cut(
+    rows: Arrays,
+    owners: np.ndarray,
+    windows: Sequence[Windows],
+    group_size: int,
+    strides: Sequence[int],
+) -> Segments:
+    """Group the rows whose histories start together, at most `group_size` to a segment."""
+    starts = [window.shared_start(stride) for window, stride in zip(windows, strides, strict=True)]
+    order = np.lexsort([*(window.stop for window in windows), *starts, owners])
+    starts = [start[order] for start in starts]
+    lengths = np.stack([w.stop[order] - s for w, s in zip(windows, starts, strict=True)], axis=1)
+
+    sizes = np.diff(run_starts(owners[order], *starts), append=len(order))
+    heads = np.flatnonzero(positions(sizes) % group_size == 0)
+    longest = np.maximum.reduceat(lengths, heads)
+    ordered = take(rows, order) | {"length": lengths.astype(np.int16), "index": order}
+    histories = tuple(
+        Ragged.gather(window.events, start[heads], length)
+        for window, start, length in zip(windows, starts, longest.T, strict=True)
+    )
+    return Segments(Ragged(ordered, np.append(heads, len(order))), histories)

@@ -1,0 +1,106 @@
+"""Three ways from a history to the user's interest in a candidate.
+
+N rows    E events    P pairs    D vector size
+q candidates [N, D]    items, keys [E, D]: the events' vectors without and with their outcomes
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from recsys_core.data.ragged import positions
+from recsys_core.models.attention import Attention, weighted_sum
+from recsys_core.models.batch import History, Packing, Pairs
+from recsys_core.models.recurrence import Gru
+from recsys_core.recipe.modelling import Model
+
+
+@dataclass(frozen=True)
+class Interest:
+    vectors: Tensor
+    """[N, D]; zero where the history is empty."""
+    weights: Tensor
+    """[P] the weight of each past event."""
+    auxiliary_loss: Tensor | float = 0.0
+
+
+class Pooling(nn.Module):
+    """The papers' base model: the history's mean, whatever the candidate."""
+
+    def forward(
+        self, q: Tensor, items: Tensor, keys: Tensor, history: History, dtype: torch.dtype
+    ) -> Interest:
+        pairs = history.pairs
+        weights = 1 / pairs.tensor(pairs.lengths[pairs.rows]).to(keys.dtype)
+        return Interest(weighted_sum(keys, weights, pairs), weights)
+
+
+class Din(nn.Module):
+    def __init__(self, size: int, signals: int, options: Model) -> None:
+        super().__init__()
+        self.attention = Attention(size, signals, options)
+
+    def forward(
+        self, q: Tensor, items: Tensor, keys: Tensor, history: History, dtype: torch.dtype
+    ) -> Interest:
+        weights = self.attention(q, keys, history, dtype)
+        return Interest(weighted_sum(keys, weights, history.pairs), weights)
+
+
+class Dien(nn.Module):
+    def __init__(self, size: int, signals: int, options: Model) -> None:
+        super().__init__()
+        self.options = options
+        self.extractor = Gru(size)
+        self.attention = Attention(size, signals, options)
+        self.evolution = Gru(size, update_gate=options.cell != "agru")
+
+    def forward(
+        self, q: Tensor, items: Tensor, keys: Tensor, history: History, dtype: torch.dtype
+    ) -> Interest:
+        pairs = history.pairs
+        segments = Packing.of(pairs.segment_lengths, pairs.device)
+        states = _once_per_segment(self.extractor, keys, segments)
+        weights = self.attention(q, states, history, dtype)
+        if self.options.cell == "gru":
+            evolved = _once_per_segment(self.evolution, states, segments)
+            vectors = weighted_sum(evolved, weights, pairs)
+        else:
+            vectors = self._evolve(states, weights, pairs)
+        return Interest(vectors, weights, self._auxiliary_loss(states, items, history))
+
+    def _evolve(self, states: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
+        """The last state of a recurrence over each row's own pairs."""
+        rows = Packing.of(pairs.lengths, pairs.device)
+        events, weights = pairs.event.gather(0, rows.order), weights.gather(0, rows.order)
+        if self.options.cell == "aigru":
+            scaled = states.index_select(0, events) * weights[:, None]
+            evolved = self.evolution(scaled, None, rows.sizes)
+        else:
+            evolved = self.evolution(states, events, rows.sizes, weights)
+        last = rows.inverse[pairs.tensor(np.maximum(pairs.lengths.cumsum() - 1, 0))]
+        return evolved.index_select(0, last) * pairs.tensor(pairs.lengths > 0)[:, None]
+
+    def _auxiliary_loss(self, states: Tensor, items: Tensor, history: History) -> Tensor | float:
+        if history.contrast is None or self.options.auxiliary == "none":
+            return 0.0
+        pairs, events = history.pairs, history.events
+        # Where labels feed the GRU, only the state from before an event may guess its label.
+        back = int(self.options.auxiliary == "next" or "outcome" in events)
+        targets = pairs.tensor(np.flatnonzero(positions(pairs.segment_lengths) >= back))
+        if not len(targets):
+            return 0.0
+        guesses = states.index_select(0, targets - back)
+        logits = (guesses * items.index_select(0, targets)).sum(dim=1)
+        if self.options.auxiliary == "label":
+            return F.binary_cross_entropy_with_logits(logits, events["label"][targets].to(logits))
+        sampled = (guesses * items.index_select(0, history.contrast[targets])).sum(dim=1)
+        return (F.softplus(-logits) + F.softplus(sampled)).mean()
+
+
+def _once_per_segment(gru: Gru, inputs: Tensor, segments: Packing) -> Tensor:
+    """[E, D] states, which depend on no candidate."""
+    return gru(inputs, segments.order, segments.sizes).index_select(0, segments.inverse)

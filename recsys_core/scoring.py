@@ -1,0 +1,56 @@
+"""A network with all that it needs to score segments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from recsys_core.batching import Batcher
+from recsys_core.data.counters import Counters
+from recsys_core.data.segments import Segments
+from recsys_core.models.network import Network, Output
+
+_PAIRS_PER_BATCH = 40_000
+_ROW_COST = 8
+"""A row's work in the tower, counted in pairs."""
+
+
+@dataclass(frozen=True)
+class Scorer:
+    network: Network
+    batcher: Batcher
+    counters: Counters
+
+    def outputs(self, segments: Segments) -> Iterator[tuple[Segments, Output]]:
+        """Batch by batch, always in float32."""
+        self.network.eval()
+        for batch in batches(segments, self.counters):
+            with torch.inference_mode():
+                output = self.network(self.batcher(batch))
+            yield batch, output
+
+    def logits(self, segments: Segments) -> np.ndarray:
+        """Before calibration, in the order of the rows that the segments were made from."""
+        logits = np.empty(segments.samples, np.float32)
+        for batch, output in self.outputs(segments):
+            logits[batch.rows.values["index"]] = output.logits.cpu().numpy()
+        return logits
+
+    def calibrated(self, logits: np.ndarray) -> np.ndarray:
+        slope, intercept = self.network.calibration.tolist()
+        return sigmoid(logits.astype(float) * slope + intercept)
+
+    def scores(self, segments: Segments) -> np.ndarray:
+        return self.calibrated(self.logits(segments))
+
+
+def batches(segments: Segments, counters: Counters) -> Iterator[Segments]:
+    """Pieces of about equal work, with their counters attached."""
+    work = segments.rows.values["length"].sum(axis=1, dtype=np.int64) + _ROW_COST
+    costs = np.add.reduceat(work, segments.rows.offsets[:-1])
+    return map(counters.attach, segments.split(_PAIRS_PER_BATCH, costs))
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits.astype(float)))
