@@ -10,7 +10,7 @@ from recsys_core.data import values
 from recsys_core.data.files.formats import open_rows
 from recsys_core.data.files.locating import File
 from recsys_core.data.files.rows import at_its_line
-from recsys_core.data.parsing import feature_parser, parse_column
+from recsys_core.data.parsing import Parser, feature_parser, parse_column
 from recsys_core.data.schema import Column
 from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Lookup
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 def read_lookup(files: Sequence[File], source: Lookup, key: str, columns: list[Column]) -> pa.Table:
     """The id under the name `key`, and the columns' slots. Of a repeated id, the last row holds."""
-    parsers = {key: (source.key, values.ids)}
+    parsers: dict[str, tuple[str, Parser]] = {key: (source.key, values.ids)}
     parsers |= {column.slot: (column.name, feature_parser(column.feature)) for column in columns}
     expected = [name for name, _ in parsers.values()]
     parts = []

@@ -54,6 +54,10 @@ class _Builder:
             return self._mapping(node, depth)
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
+        if "\0" in node.value:
+            raise BadInput(
+                f"{self._name}, line {node.start_mark.line + 1}: remove the NUL character"
+            )
         return None if node.tag.endswith(":null") else node.value
 
     def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:

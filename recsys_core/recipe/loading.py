@@ -68,8 +68,9 @@ def _apply(override: str, settings: dict[str, Any]) -> None:
             if section[place] is None:
                 del section[place]
             return
-        inner = section[place] if isinstance(section, list) else section.get(place, {})
-        section[place] = section = {"kind": inner} if isinstance(inner, str) else inner
+        inner = section.get(place) if isinstance(place, str) else section[place]
+        section[place] = {"kind": inner} if isinstance(inner, str) else inner or {}
+        section = section[place]
 
 
 def _place(section: dict[str, Any] | list[Any], key: str, keys: str) -> str | int:

@@ -2,10 +2,14 @@
 
 import codecs
 import io
+import re
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +25,6 @@ from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Source
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-_PARQUET_ROWS = 65_536
 
 
 @contextmanager
@@ -30,13 +33,13 @@ def open_rows(file: File, source: Source, expected: Collection[str] = ()) -> Ite
     try:
         with ExitStack() as stack:
             with _decoding(source):
-                found = _read(stack.enter_context(file.open()), source, expected)
+                found = _read(stack.enter_context(file.open()), source, expected, stack)
             yield replace(found, chunks=_decoded(found.chunks, source))
     except BadInput as error:
         raise BadInput(f"{file.name}: {error}") from None
 
 
-def _read(stream: BinaryIO, source: Source, expected: Collection[str]) -> Rows:
+def _read(stream: BinaryIO, source: Source, expected: Collection[str], stack: ExitStack) -> Rows:
     magic = stream.read(8)
     stream.seek(0)
     if magic.startswith(b"PAR1"):
@@ -50,35 +53,45 @@ def _read(stream: BinaryIO, source: Source, expected: Collection[str]) -> Rows:
             stream = pa.CompressedInputStream(stream, codec)
     is_utf8 = codecs.lookup(source.encoding).name == "utf-8"
     text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else source.encoding)
+    return _read_text(stack.enter_context(text), source, expected)
+
+
+def _read_text(text: TextIO, source: Source, expected: Collection[str]) -> Rows:
     head = rows.read_block(text, 1, rows.START)
     if "\0" in head[:16]:  # UTF-16 or a binary format, which may still decode
         raise UnicodeError
-    if not head.strip():
-        return _after_blank_start(text, head)
-    if head.lstrip().startswith("{"):
+    if not head.strip() and not text.read(1):
+        return Rows((), iter(()))
+    if re.match(r'\s*\{\s*"', head):
         return read_json_lines(text, head, expected)
-    if head.lstrip().startswith("[") and head.lstrip()[1:].lstrip().startswith("{"):
+    if re.match(r'\s*\[\s*\{\s*"', head):
         raise BadInput("is one JSON array; save it as JSON Lines, one object per line")
+    if not "".join(head.split("\n", rows.HEAD)[: rows.HEAD]).strip():
+        raise BadInput(f"has nothing in its first {rows.HEAD} lines; remove them")
     return read_delimited(text, head, source, expected)
 
 
-def _after_blank_start(text: io.TextIOWrapper, head: str) -> Rows:
-    if text.read(1):
-        raise BadInput(f"starts with {len(head):,} blank characters; remove them")
-    return Rows((), iter(()))
-
-
 def _read_parquet(stream: BinaryIO, expected: Collection[str]) -> Rows:
-    parquet = pq.ParquetFile(stream, pre_buffer=False)
+    parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
     columns, wanted = parquet.schema_arrow.names, {folded(name) for name in expected}
 
     def chunks() -> Iterator[Chunk]:
         row, read = 1, [name for name in columns if folded(name) in wanted] or None
-        for batch in parquet.iter_batches(_PARQUET_ROWS, columns=read, use_threads=False):
+        size = max(1, rows.BLOCK // max(_values_per_row(parquet.metadata), 32))
+        for batch in parquet.iter_batches(size, columns=read, use_threads=False):
             yield Chunk(pa.table(batch), np.arange(row, row + len(batch)))
             row += len(batch)
 
     return Rows(tuple(columns), chunks(), unit="row")
+
+
+def _values_per_row(footer: pq.FileMetaData) -> int:
+    """A row with a history or a vector can be thousands of values."""
+    if not footer.num_rows:
+        return 0
+    group = footer.row_group(0)
+    total = sum(group.column(at).num_values for at in range(group.num_columns))
+    return total // max(group.num_rows, 1)
 
 
 def _decoded(chunks: Iterator[Chunk], source: Source) -> Iterator[Chunk]:
@@ -95,7 +108,7 @@ def _decoding(source: Source) -> Iterator[None]:
             f"is not {source.encoding} text; set `encoding` beside its `path` in the recipe, "
             "such as latin-1, cp1252 or utf-16"
         ) from None
-    except (OSError, pa.ArrowInvalid) as error:
+    except (OSError, EOFError, pa.ArrowInvalid, zlib.error, BadZipFile, ParseError) as error:
         if getattr(error, "errno", None):  # The system's own errors have a number; Arrow's do not.
             raise
         raise BadInput(f"is damaged or only partly written ({error}); replace it") from None

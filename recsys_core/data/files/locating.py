@@ -6,8 +6,9 @@ import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path, PurePath
-from typing import BinaryIO, Self
+from typing import Self
 from uuid import uuid4
 
 from recsys_core.errors import BadInput
@@ -26,7 +27,7 @@ class File:
     path: Path
     private: bool = False  # a copy of our own, which cannot change under us
 
-    def open(self) -> BinaryIO:
+    def open(self) -> BufferedReader:
         try:
             return self.path.open("rb")
         except PermissionError:
@@ -34,7 +35,7 @@ class File:
 
     def digest(self) -> str:
         with self.open() as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def copied(self, scratch: Path) -> Self:
         copy = scratch / uuid4().hex

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from typing import Any, BinaryIO
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -26,7 +25,7 @@ def read_workbook(stream: BinaryIO, source: Source, expected: Collection[str]) -
             )
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         heads = {sheet.title: list(islice(_texts(sheet), rows.HEAD)) for sheet in book.worksheets}
-    except (BadZipFile, KeyError, OSError, ParseError):
+    except (KeyError, OSError, NotImplementedError):
         raise BadInput("is a zip archive but no xlsx workbook; unpack it first") from None
     heads = {title: head for title, head in heads.items() if any(map(rows.filled, head))}
     if not heads:

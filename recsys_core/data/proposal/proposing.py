@@ -73,7 +73,8 @@ def _source(settings: dict[str, str]) -> Source:
 def _samples(
     groups: Sequence[Sequence[File]], source: Source, columns: Sequence[str] | None
 ) -> tuple[list[Sample], list[BadInput]]:
-    samples, unread = [], []
+    samples: list[Sample] = []
+    unread = []
     for files in groups[:_MOST_SERIES]:
         try:
             samples += filter(None, [take_sample(files, source, columns)])
@@ -129,9 +130,10 @@ def _feature_lines(
 ) -> Iterator[str]:
     suggestions = list(suggest_features(log.profiles, roles, tables))
     if log.headless and not named:
-        unnamed = {"side": None, "remark": "add it once it has a name"}
+        remark = "add it once it has a name"
         suggestions = [
-            replace(each, **unnamed) if each.name in log.columns else each for each in suggestions
+            replace(each, side=None, remark=remark) if each.name in log.columns else each
+            for each in suggestions
         ]
     return writing.feature_lines(suggestions)
 
