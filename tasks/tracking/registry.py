@@ -25,6 +25,10 @@ from tasks.tracking.store import client
 CHAMPION, CHALLENGER = "champion", "challenger"
 
 
+class ChampionChanged(Exception):
+    """A decision was made against a champion that is no longer in service."""
+
+
 class Entry(BaseModel, frozen=True):
     """A version's tags. One that was registered by hand has none of them."""
 
@@ -68,9 +72,10 @@ class Registry:
         return f"models:/{self.name}/{version}"
 
     def champion(self) -> Version | None:
-        model = self._model()
-        number = model.aliases.get(CHAMPION) if model else None
-        return Version.of(self._client.get_model_version(self.name, number)) if number else None
+        number = self._champion_number()
+        return (
+            Version.of(self._client.get_model_version(self.name, str(number))) if number else None
+        )
 
     def versions(self) -> list[Version]:
         """Oldest first."""
@@ -110,19 +115,25 @@ class Registry:
             yield versions
 
     def enter(self, model_uri: str, run_id: str, entry: Entry) -> Version:
-        """Register a version and point its alias at it. Call while `locked`."""
-        if self._model() is None:
-            self._client.create_registered_model(self.name)
-        created = self._client.create_model_version(
-            self.name,
-            model_uri,
-            run_id,
-            tags={key: str(value) for key, value in entry.model_dump(exclude_none=True).items()},
-            description=f"{entry.model}, {entry.decision}. {entry.reason}",
-            model_id=model_uri.removeprefix("models:/"),
-        )
-        self._apply(version := Version.of(created))
-        return version
+        """Register a run's logged model, once however often this is called, and move its alias."""
+        with self.locked() as versions:
+            if entered := next((v for v in versions if v.run_id == run_id), None):
+                return entered
+            if entry.previous_champion != self._champion_number():
+                raise ChampionChanged(f"The champion of {self.name} changed during the comparison.")
+            if self._model() is None:
+                self._client.create_registered_model(self.name)
+            tags = {key: str(value) for key, value in entry if value is not None}
+            created = self._client.create_model_version(
+                self.name,
+                model_uri,
+                run_id,
+                tags,
+                description=f"{entry.model}, {entry.decision}. {entry.reason}",
+                model_id=model_uri.removeprefix("models:/"),
+            )
+            self._apply(version := Version.of(created))
+            return version
 
     def roll_back(self) -> tuple[Version, Version]:
         """Undo the champion's promotion. Returns the version taken out and the one restored."""
@@ -141,12 +152,15 @@ class Registry:
             return champion, restored
 
     def _apply(self, version: Version) -> None:
-        champion = self.champion()
         if version.decision == "rejected":
             self._client.set_registered_model_alias(self.name, CHALLENGER, str(version.version))
-        elif version.previous_champion == (champion and champion.version):  # unless moved by hand
+        elif version.previous_champion == self._champion_number():  # unless moved by hand
             self._client.set_registered_model_alias(self.name, CHAMPION, str(version.version))
         self._tag(version, "applied", "true")
+
+    def _champion_number(self) -> int | None:
+        model = self._model()
+        return int(model.aliases[CHAMPION]) if model and CHAMPION in model.aliases else None
 
     def _tag(self, version: Version, key: str, value: str) -> None:
         self._client.set_model_version_tag(self.name, str(version.version), key, value)

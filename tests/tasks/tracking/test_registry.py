@@ -2,7 +2,7 @@ import pytest
 from mlflow import MlflowClient
 
 from recsys_core.errors import BadInput
-from tasks.tracking.registry import Entry, Registry
+from tasks.tracking.registry import ChampionChanged, Entry, Registry
 from tasks.tracking.store import experiment_id
 
 
@@ -16,10 +16,9 @@ def enter(store, registry):
     def enter(decision):
         run_id = store.create_run(experiment_id("shop")).info.run_id
         model = store.create_logged_model(experiment_id("shop"), source_run_id=run_id)
-        with registry.locked():
-            champion = registry.champion()
-            entry = Entry(decision=decision, previous_champion=champion and champion.version)
-            return registry.enter(model.model_uri, run_id, entry).version
+        champion = registry.champion()
+        entry = Entry(decision=decision, previous_champion=champion and champion.version)
+        return registry.enter(model.model_uri, run_id, entry).version
 
     return enter
 
@@ -45,6 +44,21 @@ def test_each_rollback_goes_one_promotion_back(registry, enter):
         registry.roll_back()
     assert registry.champion().version == 1
     assert [v.version for v in registry.versions() if v.rolled_back] == [2, 4, 5]
+
+
+def test_entering_a_run_again_changes_nothing(registry, enter):
+    enter("promoted")
+    [first] = registry.versions()
+    assert registry.enter("models:/any", first.run_id, Entry(decision="rejected")) == first
+    assert registry.versions() == [first]
+
+
+def test_a_decision_against_a_former_champion_is_refused(registry, enter):
+    enter("promoted"), enter("promoted")
+    registry.roll_back()
+    with pytest.raises(ChampionChanged):
+        registry.enter("models:/any", "run", Entry(decision="promoted", previous_champion=2))
+    assert len(registry.versions()) == 2
 
 
 def test_an_unknown_name_has_nothing_to_roll_back(registry):

@@ -1,0 +1,35 @@
+"""Runs a flow from the command line."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
+
+
+@contextmanager
+def orchestrated(*modules: str) -> Iterator[None]:
+    """Provide a Prefect server. While one starts, import `modules` and open the MLflow store."""
+    from flows.services.servers import prefect_for_a_command
+
+    def prepare() -> None:
+        for module in modules:
+            import_module(module)
+        import_module("tasks.tracking.store").client()
+
+    # The command reports an error once, itself.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    with redirect_stdout(sys.stderr), prefect_for_a_command(prepare):
+        try:
+            yield
+        finally:
+            flush()
+
+
+def flush() -> None:
+    """Deliver the last task states and log lines while the server is still there."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=10)
+    APILogWorker.drain_all(timeout=10)
