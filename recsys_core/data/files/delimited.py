@@ -6,9 +6,7 @@ through the `csv` module, which can tell a cell with line breaks from a quote le
 
 import csv
 import io
-from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TextIO
 
@@ -18,65 +16,24 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from recsys_core.data.files import rows
+from recsys_core.data.files.dialects import Dialect, find_dialect
 from recsys_core.data.files.rows import Chunk, Rows
 from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Source
 
-SEPARATORS = ("\t", "\x01", "::", ";", ",", "|", " ")
 _MOST_NOTES = 20  # lines of one cell, such as a total, which are dropped for what they lack
-_STAND_IN = "\x1f"  # for a separator of several characters, which neither parser takes
-
-csv.field_size_limit(max(csv.field_size_limit(), rows.MAX_LINE + 1))
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-
-    @property
-    def mark(self) -> str:
-        return self.separator if self.is_plain else _STAND_IN
-
-    @property
-    def is_plain(self) -> bool:
-        return len(self.separator.encode()) == 1
-
-    def marked(self, text: str) -> str:
-        return text if self.is_plain else text.replace(self.separator, _STAND_IN)
-
-    def cells(self, record: str, quoted: bool = True, strict: bool = False) -> list[str]:
-        if not quoted or ('"' not in record and self.mark != " "):
-            return self.marked(record).removesuffix("\n").split(self.mark)
-        lines = [self.marked(record)]
-        return next(csv.reader(lines, delimiter=self.mark, skipinitialspace=True, strict=strict))
 
 
 def read_delimited(stream: TextIO, start: str, source: Source, expected: Collection[str]) -> Rows:
     """`start` is the text that has been read from the stream already."""
     head = list(islice(io.StringIO(start), rows.HEAD))
-    dialect = _dialect(head, source, expected)
+    dialect = find_dialect(head, source, expected)
     if source.columns:
         return Rows(source.columns, _chunks(stream, start, 1, dialect, source.columns))
     at = rows.header_row([dialect.cells(line) for line in head], expected)
     columns = tuple(name.strip() for name in dialect.cells(head[at]))
     rest = start[sum(map(len, head[: at + 1])) :]
     return Rows(columns, _chunks(stream, rest, at + 2, dialect, columns))
-
-
-def _dialect(head: list[str], source: Source, expected: Collection[str]) -> Dialect:
-    """The separator that shows the expected names, or else cuts the most lines alike."""
-    if source.separator:
-        return Dialect(source.separator.replace(r"\t", "\t"))
-
-    def merit(dialect: Dialect) -> tuple[int, float]:
-        split = [dialect.cells(line) for line in head if dialect.separator in line]
-        widths = Counter(len(row) for row in split if len(row) > 1)
-        alike = widths[len(source.columns)] if source.columns else max(widths.values(), default=0)
-        names = max((rows.named(row, expected) for row in split if expected), default=0)
-        # Spaces turn up in titles and times, so they separate only where nothing else does.
-        return (names, alike) if dialect.separator != " " else (names, min(alike, 0.5))
-
-    return max(map(Dialect, SEPARATORS), key=merit)
 
 
 def _chunks(
@@ -97,7 +54,7 @@ def _chunks(
 
 def _regular(block: str, dialect: Dialect, columns: tuple[str, ...]) -> pa.Table | None:
     last_line = block[block.rfind("\n", 0, -1) + 1 :]
-    if last_line.count('"') % 2 or ('"' in block and f'{dialect.separator} "' in block):
+    if last_line.count('"') % 2:
         return None
     data, places = dialect.marked(block).encode(), [str(at) for at in range(len(columns))]
     line_breaks = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
@@ -114,7 +71,14 @@ def _regular(block: str, dialect: Dialect, columns: tuple[str, ...]) -> pa.Table
         )
     except pa.ArrowInvalid:
         return None
-    return cells.rename_columns(columns) if len(cells) == line_breaks else None
+    if len(cells) != line_breaks or (' "' in block and _has_spaced_quotes(cells)):
+        return None
+    return cells.rename_columns(columns)
+
+
+def _has_spaced_quotes(cells: pa.Table) -> bool:
+    """Arrow takes a quote that follows a space for part of the cell."""
+    return any(pc.any(pc.match_substring_regex(each, '^ +"')).as_py() for each in cells.columns)
 
 
 def _without_blanks(chunk: Chunk) -> Chunk:
@@ -135,7 +99,7 @@ def _irregular(
     found, starts, notes = [], [], 0
     while text.tell() < end:
         row, spanned = _next_row(text, dialect, len(columns), line)
-        if rows.filled(row):
+        if "".join(row).strip():
             notes += len(row) == 1
             if len(row) > 1 or notes > _MOST_NOTES:
                 _check_row(row, line, dialect, columns)

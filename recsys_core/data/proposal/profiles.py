@@ -46,6 +46,12 @@ class Profile:
             else found.drop_null().to_numpy()
         )
 
+    @property
+    def legible_numbers(self) -> np.ndarray:
+        """The numbers of a column that may hold a few typing errors too."""
+        legible = self.ids.filter(pc.match_substring_regex(self.ids, r"^-?\d{1,9}([.,]\d\d?)?$"))
+        return values.numbers(legible).to_numpy() if self.numbers is None else self.numbers
+
     @cached_property
     def is_fractional(self) -> bool:
         return self.numbers is not None and bool((self.numbers % 1).any())

@@ -96,8 +96,8 @@ def _labels(
         yield each, {}, ""
     scales = [each for each in unnamed[2:] if not prepared and _is_a_scale(each)]
     for each in [*_called(profiles, f"{words.RATING} {words.LABEL}"), *scales]:
-        if each.numbers is not None:
-            yield each, {"at_least": _threshold(each.numbers)}, "choose what counts as positive"
+        if len(ratings := each.legible_numbers):
+            yield each, {"at_least": _threshold(ratings)}, "choose what counts as positive"
     for each in [*_called(profiles, f"{words.ACTION} {words.LABEL}"), *unnamed]:
         if goals := _goals(each):
             yield (

@@ -37,7 +37,7 @@ def role_lines(roles: Roles) -> Iterator[str]:
                 1, role, value, f"UNSURE: {roles.doubts[role]}" if role in roles.doubts else ""
             )
         elif role == "label":
-            yield "  # No label was found: every event is a positive, and negatives are sampled."
+            yield "  # UNSURE: no label was found. Without one, negatives are sampled."
             yield "  # label: {column: rating, at_least: 4}"
         elif role == "item" or (role != "history" and "history" not in roles.found):
             yield _remarked(f"  {role}:", f"UNSURE: no {role} column was found; name it")

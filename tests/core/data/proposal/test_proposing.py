@@ -154,3 +154,8 @@ def test_what_is_not_found_is_asked_for(tmp_path):
     assert "# time_format" in propose(tmp_path / "log.csv")
     with pytest.raises(BadInput, match="there are no rows"):
         propose(write(tmp_path / "log.csv", "user,item\n"))
+
+
+def test_a_typing_error_does_not_hide_the_label(tmp_path):
+    write(tmp_path / "log.csv", table({**RATINGS, "rating": ["about 4", *RATINGS["rating"][1:]]}))
+    assert "label: {column: rating, at_least: 4}" in propose(tmp_path / "log.csv")
