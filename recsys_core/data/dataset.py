@@ -22,12 +22,14 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from recsys_core.data.arranging import Parts
+from recsys_core.data.bans import Ban
 from recsys_core.data.counters import Counters
 from recsys_core.data.encoder import Encoder
-from recsys_core.data.negatives import HELD_OUT_DRAW, Ban, Positives, Sampler, with_negatives
+from recsys_core.data.negatives import HELD_OUT_DRAW, Sampler, with_negatives
 from recsys_core.data.overview import Overview
 from recsys_core.data.ragged import Arrays
 from recsys_core.data.segments import Segments
+from recsys_core.data.splitting import TRAIN
 from recsys_core.data.storage import read_segments
 from recsys_core.errors import BadInput
 from recsys_core.recipe.data import Negatives
@@ -116,15 +118,15 @@ class Dataset:
     def sampler(self) -> Sampler:
         assert self.manifest.negatives is not None
         donors = pq.ParquetFile(self.path / "donors.parquet").read()
-        return Sampler(donors, self.manifest.negatives, self.overview.split_by == "time")
+        return Sampler.of(donors, TRAIN, self.manifest.negatives, self.overview.split_by == "time")
 
     @cached_property
     def donor_items(self) -> Arrays:
-        return self.encoder.encode_items(self.sampler.donors)
+        return self.encoder.encode_events(self.sampler.donors)
 
     def ban(self, events: pa.Table) -> Ban:
         repeats = (self.overview.repeat_share or 0) > _REPEATING
-        return Positives.of(events, self.encoder.schema).ban(repeats)
+        return Ban.of(events, self.encoder.schema, repeats)
 
     @cached_property
     def _only_part(self) -> tuple[Segments, Ban | None]:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from recsys_core.data.codecs import Codec, Scaler, Vocabulary
+from recsys_core.data.events import moments
 from recsys_core.data.hashing import hash_column, hash_rows, list_lengths, whole
 from recsys_core.data.histories import Horizon, Timeline
 from recsys_core.data.ragged import Arrays, offsets_of, take
@@ -84,9 +85,9 @@ class Encoder:
         encoded = self.encode_events(rows)
         for side in ("user", "context"):
             encoded |= self._features(rows, side)
-        draws_negatives = self.schema.label is None and "period" in rows.column_names
-        carried = ["user_key", "time", *["identity"] * draws_negatives]
-        return encoded | {name: rows[name].to_numpy() for name in carried}
+        if self.schema.label is None and "period" in rows.column_names:  # it will draw negatives
+            encoded["moment"] = moments(rows, self.schema)
+        return encoded | {name: rows[name].to_numpy() for name in ("user_key", "time")}
 
     def encode_items(self, events: pa.Table) -> Arrays:
         keys = self._keys(events, "item")

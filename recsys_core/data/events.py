@@ -37,14 +37,22 @@ def past_items(rows: pa.Table, sequence: int) -> pa.Array:
 
 def keyed(events: pa.Table, schema: Schema) -> pa.Table:
     """Add the hashes. With no user, a history stands for one; with no time, all is at time 0."""
-    nothing = np.zeros(len(events), np.int64)
-    pasts = mix(nothing, *(hash_column(past_items(events, s)) for s in range(len(schema.history))))
-    user = hash_column(events["user"]) if schema.user else pasts
+    user = hash_column(events["user"]) if schema.user else _past_keys(events, schema)
     item = hash_column(events["item"])
-    time = events["time"].to_numpy() if schema.time else nothing
-    identity = mix(user, item, time, pasts)
-    keys = {"time": time, "user_key": user, "item_key": item, "identity": identity}
-    return with_columns(events, keys)
+    time = events["time"].to_numpy() if schema.time else np.zeros(len(events), np.int64)
+    events = with_columns(events, {"time": time, "user_key": user, "item_key": item})
+    return with_columns(events, {"identity": mix(moments(events, schema), item)})
+
+
+def moments(events: pa.Table, schema: Schema) -> np.ndarray:
+    """A hash of who acts and when. Prepared samples also say when by the history they bring."""
+    users, times = events["user_key"].to_numpy(), events["time"].to_numpy()
+    return mix(users, times, _past_keys(events, schema))
+
+
+def _past_keys(events: pa.Table, schema: Schema) -> np.ndarray:
+    """Of the first prepared history alone, so that adding another changes no identity."""
+    return hash_column(past_items(events, 0)) if schema.prepared else np.zeros(1, np.uint64)
 
 
 def tie_breaker(events: pa.Table, schema: Schema) -> np.ndarray:
@@ -65,7 +73,7 @@ def chronological(events: pa.Table, schema: Schema) -> np.ndarray:
 def partition(log: Log, parts: int, scratch: Path, since: int | None = None) -> Iterator[pa.Table]:
     """Yield each part in turn. `position` is an event's place in the files."""
     batches = _keyed_batches(log, since)
-    tables = [pa.concat_tables(batches)] if parts == 1 else _spill(batches, parts, scratch)
+    tables = [pa.concat_tables(batches)] if parts == 1 else gather(scatter(batches, parts, scratch))
     for table in tables:
         yield table.take(chronological(table, log.schema)).combine_chunks()
 
@@ -99,7 +107,8 @@ def _batches(log: Log) -> Iterator[pa.Table]:
     yield pa.Table.from_batches(pending)
 
 
-def _spill(batches: Iterator[pa.Table], parts: int, scratch: Path) -> Iterator[pa.Table]:
+def scatter(batches: Iterator[pa.Table], parts: int, scratch: Path) -> list[Path]:
+    """Write rows that have a `user_key` to one Arrow stream for each part."""
     paths = [scratch / f"spill-{part}.arrow" for part in range(parts)]
     options = pa.ipc.IpcWriteOptions(compression="lz4")
     with ExitStack() as stack:
@@ -114,6 +123,11 @@ def _spill(batches: Iterator[pa.Table], parts: int, scratch: Path) -> Iterator[p
             bounds = pairwise([0, *np.bincount(part, minlength=parts).cumsum()])
             for writer, (start, stop) in zip(writers, bounds, strict=True):
                 writer.write_table(events.slice(start, stop - start))
+    return paths
+
+
+def gather(paths: list[Path]) -> Iterator[pa.Table]:
+    """Each scattered part whole."""
     for path in paths:
         with pa.ipc.open_stream(path) as reader:
             table = reader.read_all()

@@ -12,7 +12,7 @@ from recsys_core.data.codecs import FIRST_ID, UNKNOWN, Vocabulary
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.fitting import Tally
 from recsys_core.data.hashing import whole
-from recsys_core.data.negatives import HELD_OUT_DRAW, with_negative_rows
+from recsys_core.data.negatives import with_negative_rows
 from recsys_core.data.ragged import Arrays, Ragged
 from recsys_core.data.segments import Segments
 from recsys_core.data.splitting import SPLITS, TRAIN
@@ -50,7 +50,9 @@ def _write(dataset: Dataset, split: str, users: Vocabulary, path: Path) -> None:
 def _exact_training(dataset: Dataset, events: pa.Table) -> Segments:
     rows = training = of_split(events, TRAIN)
     if dataset.sampled:
-        rows = with_negative_rows(training, dataset.sampler, dataset.ban(events), HELD_OUT_DRAW)
+        rows = with_negative_rows(
+            rows, dataset.encoder.schema, dataset.sampler, dataset.ban(events)
+        )
     return dataset.encoder.segments(rows, dataset.encoder.pasts(training))
 
 

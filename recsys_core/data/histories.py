@@ -12,6 +12,8 @@ from recsys_core.data.segments import Windows
 from recsys_core.recipe.data import History
 from recsys_core.recipe.section import microseconds
 
+_FOREVER = 2**62
+
 
 class Horizon(BaseModel, frozen=True):
     """The recipe's history settings, with every choice made."""
@@ -26,8 +28,9 @@ class Horizon(BaseModel, frozen=True):
             sequence.max_length or history.max_length for sequence in schema.sequences.values()
         ]
         lengths = named or [history.max_length] * max(1, len(schema.history))
-        delay = microseconds(history.delay)
-        return cls(lengths=tuple(lengths), positive_only=events == "positive", delay=delay)
+        delay = min(microseconds(history.delay), _FOREVER)
+        positive_only = events == "positive" and schema.label is not None
+        return cls(lengths=tuple(lengths), positive_only=positive_only, delay=delay)
 
     def members(self, events: pa.Table, sequence: int) -> np.ndarray:
         """Which of a log's events belong to one behaviour sequence."""

@@ -16,8 +16,10 @@ from recsys_core.data.counters import Counters
 from recsys_core.data.dataset import FORMAT, Dataset, Manifest
 from recsys_core.data.fitting import fit_encoder
 from recsys_core.data.histories import Horizon
+from recsys_core.data.log import FORMAT as PARSED_FORMAT
 from recsys_core.data.log import Log, data_digest, read_log
 from recsys_core.data.negatives import HELD_OUT_DRAW, Sampler, collect_donors, with_negative_rows
+from recsys_core.data.overview import Overview
 from recsys_core.data.splitting import SPLITS, TEST, TRAIN, VALID
 from recsys_core.data.storage import write_segments
 from recsys_core.data.surveying import describe
@@ -33,7 +35,7 @@ def dataset_key(recipe: Recipe, digest: str | None = None) -> str:
     sections = {"data", "features", "history", "split", "negatives", "vocabularies"}
     places = {"data": {"path": True, "items": {"path"}, "users": {"path"}}}
     settings = recipe.model_dump(mode="json", include=sections, exclude=places)
-    content = json.dumps([FORMAT, digest or data_digest(recipe), settings])
+    content = json.dumps([FORMAT, PARSED_FORMAT, digest or data_digest(recipe), settings])
     return hashlib.sha256(content.encode()).hexdigest()[:20]
 
 
@@ -73,50 +75,59 @@ def _build(log: Log, recipe: Recipe, folder: Path, key: str) -> None:
         rows={},
     )
     rows = _write_splits(Dataset(folder, manifest), parts, recipe.history.group_size)
+    _refuse_without_negatives(overview, rows)
     finished = manifest.model_copy(update={"rows": rows})
     (folder / "manifest.json").write_text(finished.model_dump_json(indent=1), "utf-8")
 
 
 def _write_splits(dataset: Dataset, parts: Parts, group_size: int) -> dict[str, int]:
-    encoder, negatives = dataset.encoder, dataset.manifest.negatives
-    sampler = _write_donors(dataset, parts) if negatives else None
+    encoder = dataset.encoder
+    samplers = _write_donors(dataset, parts) if dataset.sampled else []
     counts: Counter[str] = Counter(dict.fromkeys(SPLITS, 0))
     for name in SPLITS:
         (dataset.path / name).mkdir()
 
     for part, events in enumerate(parts):
-        training = of_split(events, TRAIN)
+        training, ban = of_split(events, TRAIN), dataset.ban(events) if samplers else None
         segments = encoder.segments(training, encoder.pasts(training), group_size)
         write_segments(segments, dataset.parts("train").path(part))
-        counts["train"] += len(training) * (1 + negatives.per_positive if negatives else 1)
+        counts["train"] += len(training)
+        if ban:
+            donors = samplers[TRAIN].draw(segments.rows.values, ban, HELD_OUT_DRAW)
+            counts["train"] += int((donors >= 0).sum())
 
         events = events.drop_columns("period")
-        pasts, ban = encoder.pasts(events), dataset.ban(events) if sampler else None
+        pasts = encoder.pasts(events)
         for split in (VALID, TEST):
             rows, name = _in_file_order(of_split(events, split)), SPLITS[split]
-            if sampler and ban:
-                rows = with_negative_rows(rows, sampler, ban, HELD_OUT_DRAW)
+            if ban:
+                rows = with_negative_rows(rows, encoder.schema, samplers[split], ban)
             dataset.parts(f"{name}-rows").write(part, rows)
             write_segments(encoder.segments(rows, pasts), dataset.parts(name).path(part))
             counts[name] += len(rows)
-
-    if negatives and counts["valid"] == dataset.overview.splits["valid"].events:
-        raise BadInput(
-            "No negative can be sampled, because users have taken every item. "
-            "If the log says what was shown and not taken, set data.label."
-        )
     return dict(counts)
 
 
-def _write_donors(dataset: Dataset, parts: Parts) -> Sampler:
-    """Store the donors of training negatives, and return the sampler of held-out ones."""
+def _write_donors(dataset: Dataset, parts: Parts) -> list[Sampler]:
+    """Store the donors of training negatives, and return each split's sampler."""
     schema, negatives = dataset.encoder.schema, dataset.manifest.negatives
     assert negatives is not None
-    events = dataset.overview.events
+    events, by_time = dataset.overview.events, dataset.overview.split_by == "time"
     training = collect_donors(parts.only(TRAIN), schema, negatives.sampling, events)
     pq.write_table(training, dataset.path / "donors.parquet", compression="zstd")
     everything = collect_donors(parts, schema, negatives.sampling, events)
-    return Sampler(everything, negatives, dataset.overview.split_by == "time")
+    held_out = [Sampler.of(everything, split, negatives, by_time) for split in (VALID, TEST)]
+    return [dataset.sampler, *held_out]
+
+
+def _refuse_without_negatives(overview: Overview, rows: dict[str, int]) -> None:
+    for name, split in overview.splits.items():
+        if 0 < split.positives == rows[name]:
+            raise BadInput(
+                f"No negative can be sampled for the {split.events:,} {name} events, because their "
+                "users have taken every item. If the log says what was shown and not taken, "
+                "set data.label."
+            )
 
 
 def _in_file_order(rows: pa.Table) -> pa.Table:

@@ -3,6 +3,10 @@
 A negative is the item of another event, its donor, with the item features logged there, so that
 nothing in a row's form gives its label away. Draws are hashes of the row's identity, which makes
 them depend on the data and the settings alone.
+
+A model has not counted a positive's own event, so it must not have counted the donor either: among
+rare items, "known" would mean negative. Drawn by popularity, a held-out row's donor is therefore of
+its own split, and a training negative sees the counters of its donor's period.
 """
 
 from collections.abc import Iterable
@@ -10,86 +14,44 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from recsys_core.data.events import past_items, with_columns
-from recsys_core.data.hashing import fraction, hash_column, list_lengths, mix
+from recsys_core.data.bans import Ban, occasions
+from recsys_core.data.events import with_columns
+from recsys_core.data.hashing import fraction, mix
 from recsys_core.data.ragged import Arrays, Ragged, run_starts, take
 from recsys_core.data.schema import Schema
 from recsys_core.data.segments import Segments
+from recsys_core.data.splitting import TRAIN
 from recsys_core.recipe.data import Negatives
 
 HELD_OUT_DRAW = 0
 
 _MAX_DONORS = 2_000_000
 _RECENT_SHARE, _MIN_RECENT = 0.05, 1000
+_MIN_OFFER = 100
 _ATTEMPTS = 32
-_LONG_AGO = np.iinfo(np.int64).min
-
-
-@dataclass(frozen=True)
-class Positives:
-    """Which items the users of one part have taken, and when."""
-
-    users: np.ndarray
-    items: np.ndarray
-    times: np.ndarray
-
-    @classmethod
-    def of(cls, events: pa.Table, schema: Schema) -> Self:
-        columns = [[events[name].to_numpy()] for name in ("user_key", "item_key", "time")]
-        for sequence in range(len(schema.history)):
-            past = past_items(events, sequence)
-            users = np.repeat(columns[0][0], list_lengths(past))
-            earlier = users, hash_column(past.flatten()), np.full(len(users), _LONG_AGO)
-            for column, values in zip(columns, earlier, strict=True):
-                column.append(values)
-        return cls(*map(np.concatenate, columns))
-
-    def ban(self, repeats: bool) -> "Ban":
-        keys = Ban.key(repeats, self.users, self.items, self.times)
-        return Ban(repeats, pd.Series(self.times).groupby(keys, sort=False).min())
-
-
-@dataclass(frozen=True)
-class Ban:
-    """What no negative may be: a positive of that time or, if users never repeat, of any before."""
-
-    repeats: bool
-    earliest: pd.Series
-
-    @staticmethod
-    def key(repeats: bool, users: np.ndarray, items: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return mix(users, items, times) if repeats else mix(users, items)
-
-    def __call__(self, users: np.ndarray, items: np.ndarray, times: np.ndarray) -> np.ndarray:
-        found = self.earliest.index.get_indexer(self.key(self.repeats, users, items, times))
-        return (found >= 0) & (self.earliest.to_numpy()[found] <= times)
-
-
-def repeated_events(events: pa.Table, schema: Schema) -> int:
-    """How many events take an item that their user took before."""
-    users, items, times = (events[name].to_numpy() for name in ("user_key", "item_key", "time"))
-    before = Positives.of(events, schema).ban(repeats=False)
-    return int(before(users, items, times - 1).sum())
 
 
 def collect_donors(
     parts: Iterable[pa.Table], schema: Schema, sampling: str, events: int
 ) -> pa.Table:
-    """In order of time: a bounded sample of the events, or for uniform draws each item's first."""
+    """A bounded sample of the events by split and time or, for uniform draws, each item's first."""
     names = ["item", "item_key", "time", "identity", *schema.slots(side="item", origin="log")]
     kept: list[pa.Table] = []
-    for part in parts:
-        part = part.select(names)
-        if sampling == "uniform":
-            both = pa.concat_tables([*kept, part])
-            both = both.sort_by([(name, "ascending") for name in ("item_key", "time", "identity")])
+    if sampling == "uniform":
+        for part in parts:
+            both = _sorted([*kept, part.select(names)], "item_key", "time", "identity")
             kept = [both.take(run_starts(both["item_key"].to_numpy()))]
-        else:
-            kept.append(part.filter(fraction(part["identity"].to_numpy()) < _MAX_DONORS / events))
-    return pa.concat_tables(kept).sort_by([("time", "ascending"), ("identity", "ascending")])
+        return _sorted(kept, "time", "identity")
+    for part in parts:
+        sampled = fraction(part["identity"].to_numpy()) < _MAX_DONORS / events
+        kept.append(part.select([*names, "split", "period"]).filter(sampled))
+    return _sorted(kept, "split", "time", "identity")
+
+
+def _sorted(tables: list[pa.Table], *names: str) -> pa.Table:
+    return pa.concat_tables(tables).sort_by([(name, "ascending") for name in names])
 
 
 @dataclass(frozen=True)
@@ -97,35 +59,48 @@ class Sampler:
     donors: pa.Table
     settings: Negatives
     by_time: bool
+    own_from: int
+    """Where the donors of the rows' own split begin. Those before are a last resort."""
+
+    @classmethod
+    def of(cls, donors: pa.Table, split: int, settings: Negatives, by_time: bool) -> Self:
+        if settings.sampling == "uniform":
+            return cls(donors, settings, by_time, 0)
+        start, stop = donors["split"].to_numpy().searchsorted([split, split + 1])
+        donors = donors.slice(0, stop).drop_columns(["split", *["period"] * (split != TRAIN)])
+        return cls(donors, settings, by_time, start)
 
     def draw(self, rows: Arrays, ban: Ban, draw: int) -> np.ndarray:
         """[rows, per_positive] donors, with -1 where the user has taken everything on offer."""
         count = self.settings.per_positive
-        users, times = (rows[name].repeat(count) for name in ("user_key", "time"))
-        seeds = mix(rows["identity"].repeat(count), np.arange(len(users)) % count, draw)
-        stop, span = self._offer(times)
+        seeds = mix(rows["moment"][:, None], rows["item_key"][:, None], np.arange(count), draw)
+        asking = {name: rows[name] for name in (ban.scope, "time")}
+        stop, span = self._offer(rows["time"])
         items = self.donors["item_key"].to_numpy()
 
-        chosen = np.full(len(users), -1)
-        todo = np.flatnonzero(stop > 0)
+        chosen = np.full(seeds.size, -1)
+        todo = np.flatnonzero(stop.repeat(count))
         for attempt in range(_ATTEMPTS):
-            # A user who has taken all that is recent gets older items.
-            reach = np.minimum(stop[todo], span << max(0, attempt - _ATTEMPTS // 2))
-            back = (fraction(mix(seeds[todo], attempt)) * reach).astype(np.int64)
-            donor = stop[todo] - 1 - back
-            banned = ban(users[todo], items[donor], times[todo])
+            row = todo // count
+            # A user who has taken all that is on offer gets older items.
+            reach = np.minimum(stop[row], span[row] << max(0, attempt - _ATTEMPTS // 2))
+            back = (fraction(mix(seeds.take(todo), attempt)) * reach).astype(np.int64)
+            donor = stop[row] - 1 - back
+            banned = ban(take(asking, row), items[donor])
             chosen[todo[~banned]] = donor[~banned]
-            todo = todo[banned]
+            if not len(todo := todo[banned]):
+                break
         return chosen.reshape(-1, count)
 
-    def _offer(self, times: np.ndarray) -> tuple[np.ndarray, int]:
+    def _offer(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each row's donors end, and how many before that are on offer."""
-        donors = len(self.donors)
-        if not self.by_time:
-            return np.full(len(times), donors), donors
-        stop = self.donors["time"].to_numpy().searchsorted(times, side="right")
-        recent = max(_MIN_RECENT, int(donors * _RECENT_SHARE))
-        return stop, recent if self.settings.sampling == "popular" else donors
+        most = len(self.donors)
+        stop = np.full(len(times), most)
+        if self.by_time:
+            stop = self.donors["time"].to_numpy().searchsorted(times, side="right")
+            if self.settings.sampling == "popular":
+                most = max(_MIN_RECENT, int(most * _RECENT_SHARE))
+        return stop, np.minimum(stop - self.own_from, most).clip(min=_MIN_OFFER)
 
 
 def interleave(donors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -146,10 +121,9 @@ def with_negatives(segments: Segments, donors: np.ndarray, donor_items: Arrays) 
     return replace(segments, rows=Ragged(rows, source.searchsorted(segments.rows.offsets)))
 
 
-def with_negative_rows(rows: pa.Table, sampler: Sampler, ban: Ban, draw: int) -> pa.Table:
-    """Add negatives to parsed rows. `donor` is the identity of the event that gave the item."""
-    keys = {name: rows[name].to_numpy() for name in ("user_key", "time", "identity")}
-    source, donor = interleave(sampler.draw(keys, ban, draw))
+def with_negative_rows(rows: pa.Table, schema: Schema, sampler: Sampler, ban: Ban) -> pa.Table:
+    """Add the fixed draw to parsed rows. `donor` is the identity of the event that gave the item."""
+    source, donor = interleave(sampler.draw(occasions(rows, schema), ban, HELD_OUT_DRAW))
     own = rows.select(sampler.donors.column_names)
     items = pa.concat_tables([own, sampler.donors])
     items = items.take(np.where(donor < 0, source, len(rows) + donor))

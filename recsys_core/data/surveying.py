@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from recsys_core.data.arranging import Parts, arrange, of_split
+from recsys_core.data.bans import repeated_events
 from recsys_core.data.hashing import list_lengths, whole
 from recsys_core.data.histories import Horizon, Timeline
 from recsys_core.data.log import Log, read_log
-from recsys_core.data.negatives import repeated_events
 from recsys_core.data.overview import Overview, SplitOverview
 from recsys_core.data.schema import Schema
 from recsys_core.data.splitting import SPLITS, TRAIN
@@ -42,12 +42,14 @@ def describe(log: Log, recipe: Recipe, parts: Parts, outside_window: int) -> Ove
         totals["positives"] += int(training["label"].to_numpy().sum())
         totals["repeats"] += 0 if schema.label else repeated_events(training, schema)
 
-    rare = not schema.prepared and totals["positives"] < _RARE_POSITIVES * totals["training"]
-    history_events = recipe.history.events or ("positive" if rare else "all")
+    rare = totals["positives"] < _RARE_POSITIVES * totals["training"]
+    chosen = schema.prepared or schema.sequences  # the recipe has already said which events count
+    history_events = recipe.history.events or ("positive" if rare and not chosen else "all")
     horizon = Horizon.of(recipe.history, schema, history_events)
     facts = pd.concat(_facts(events, schema, horizon, trained_items) for events in parts)
     splits = {name: _split(facts[facts["split"] == n], schema) for n, name in enumerate(SPLITS)}
     _refuse_unlearnable(recipe, splits)
+    _refuse_empty_sequences(parts, schema, horizon)
 
     overall = _split(facts, schema)
     return Overview(
@@ -136,3 +138,12 @@ def _refuse_unlearnable(recipe: Recipe, splits: dict[str, SplitOverview]) -> Non
                     f"{split.events:,} {name} events {'positive' if split.positives else 'negative'}"
                     ". Change the rule or the split; for a log of positives, leave data.label out."
                 )
+
+
+def _refuse_empty_sequences(parts: Parts, schema: Schema, horizon: Horizon) -> None:
+    for sequence, (name, rule) in enumerate(schema.sequences.items()):
+        if not any(len(horizon.members(events, sequence)) for events in parts):
+            raise BadInput(
+                f"history.sequences.{name} {rule.model_dump(mode='json', exclude_none=True)} "
+                f"matches no {'positive ' * horizon.positive_only}event. Change or remove it."
+            )

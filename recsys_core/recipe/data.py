@@ -145,7 +145,8 @@ class History(Section):
     max_length: int = Field(50, ge=1, le=MAX_HISTORY)
     """How many of the newest earlier events a history keeps."""
     events: Literal["all", "positive"] | None = None
-    """Which events count. Left out, `positive` where under a fifth of the labels are."""
+    """Which events count. Left out, `positive` where under a fifth of the labels are, unless
+    there are `sequences`."""
     delay: Duration = "0s"
     """How long an event takes to reach serving; newer ones stay out of histories."""
     sequences: dict[str, Sequence] = Field(default_factory=dict)
