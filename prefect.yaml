@@ -41,3 +41,11 @@ deployments:
   - <<: *common
     name: on-demand
     entrypoint: flows.ingest:ingest
+
+  - <<: *common
+    name: on-demand
+    entrypoint: flows.tune:tune
+
+  - <<: *common
+    name: on-demand
+    entrypoint: flows.score:score

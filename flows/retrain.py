@@ -1,4 +1,4 @@
-"""The whole pipeline: log -> ingest -> train -> evaluate -> register."""
+"""The whole pipeline: log -> ingest -> train -> evaluate -> register -> report."""
 
 from prefect import State, flow
 from prefect.states import Completed
@@ -13,6 +13,7 @@ from tasks.ingest import ingest_log
 from tasks.plan import check_log, plan
 from tasks.recipes import read_recipe
 from tasks.register import register
+from tasks.report import report
 from tasks.tracked import tracked
 from tasks.train import train
 
@@ -39,8 +40,8 @@ def retrain(
         with tracked(job):
             trained = [train(job, model) for model in settings.models]
             results = evaluate(job, trained, drift)
-            outcome = register(job, trained, results)
-        return _ending(announce(outcome))
+            outcome = announce(register(job, trained, results))
+            return _ending(report(job, trained, outcome))
 
 
 def _ending(outcome: Outcome) -> State[Outcome]:

@@ -1,9 +1,12 @@
 """What a retrain comes to. `recsys run --json` prints an `Outcome`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel
+
+from recsys_core.data.dataset import Dataset
+from recsys_core.recipe.section import SECOND
 
 Decision = Literal["promoted", "rejected", "unchanged"]
 
@@ -11,11 +14,25 @@ Decision = Literal["promoted", "rejected", "unchanged"]
 class DatasetResult(BaseModel, frozen=True):
     path: Path
     rows: dict[str, int]
+    dropped: dict[str, int]
+    """How many of the log's rows were left out, by reason."""
     sampled: bool
     """Whether negatives were sampled, so that scores rank and are not probabilities."""
     history_events: str
     untrained_seconds: float | None
     """How far the training data ends before the log does."""
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        staleness = dataset.overview.staleness
+        return cls(
+            path=dataset.path,
+            rows=dataset.rows,
+            dropped=dataset.overview.dropped,
+            sampled=dataset.sampled,
+            history_events=dataset.overview.history_events,
+            untrained_seconds=None if staleness is None else staleness / SECOND,
+        )
 
 
 class ModelResult(BaseModel, frozen=True):

@@ -38,12 +38,17 @@ class Workspace:
         return self.root / "runs"
 
     @property
+    def searches(self) -> Path:
+        """One small folder per search of `recsys tune`, with its finished trials."""
+        return self.root / "searches"
+
+    @property
     def champions(self) -> Path:
         """Copies of registered models."""
         return self.root / "champions"
 
     @contextmanager
-    def turn(self, at: Literal["retrain", "registry"]) -> Iterator[None]:
+    def turn(self, at: Literal["retrain", "registry", "tune"]) -> Iterator[None]:
         """Wait until no other process is at this job."""
         lock = FileLock(self._lock_file(at))
         try:

@@ -4,7 +4,6 @@ import numpy as np
 
 from recsys_core.data.dataset import Dataset
 from recsys_core.outcome import BaselineResult, DatasetResult, ModelResult, Results
-from recsys_core.recipe.section import SECOND
 from tasks.job import Job, Trained
 from tasks.step import step
 from tasks.tracking import runs
@@ -34,20 +33,9 @@ def evaluate(job: Job, trained: list[Trained], drift: list[str]) -> Results:
         }
         models[model.name] = ModelResult.model_validate(figures | facts)
     return Results(
-        dataset=_describe(assessment.dataset),
+        dataset=DatasetResult.of(assessment.dataset),
         models=models,
         baselines={name: BaselineResult.model_validate(b) for name, b in baselines.items()},
         best=max(trained, key=lambda model: np.nan_to_num(model.fit.valid_auc)).name,
         drift=drift,
-    )
-
-
-def _describe(dataset: Dataset) -> DatasetResult:
-    staleness = dataset.overview.staleness
-    return DatasetResult(
-        path=dataset.path,
-        rows=dataset.rows,
-        sampled=dataset.sampled,
-        history_events=dataset.overview.history_events,
-        untrained_seconds=None if staleness is None else staleness / SECOND,
     )

@@ -12,6 +12,7 @@ from recsys_core.exposure import unknown_share
 from recsys_core.outcome import Outcome
 from recsys_core.recipe import Recipe
 from recsys_core.recipe.loading import public_settings
+from recsys_core.report import PAGE
 from recsys_core.workspace import Workspace
 from tasks.job import Champion, Job, digest, recipe_digest
 from tasks.step import step
@@ -65,7 +66,8 @@ def _recall(name: str, version: Version, dataset: Path) -> Outcome:
         model["predictions"] = _if_kept(model["predictions"])
     results["dataset"]["path"] = _if_kept(results["dataset"]["path"]) or dataset
     decided = {"decision": "unchanged", "reason": version.reason, "version": version.version}
-    return Outcome.model_validate(results | decided | {"name": name})
+    report = _if_kept(str(Workspace.of(name).runs / (version.folder or "") / PAGE))
+    return Outcome.model_validate(results | decided | {"name": name, "report": report})
 
 
 def _if_kept(path: str | None) -> str | None:

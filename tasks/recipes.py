@@ -19,9 +19,17 @@ _WITHHELD = "RECSYS_WITHHELD_OVERRIDES"
 
 
 def read_recipe(path: str, overrides: Sequence[str] | None) -> Recipe:
+    return load_recipe(recipe_file(path), [with_secrets(item) for item in overrides or ()])
+
+
+def with_secrets(parameter: str) -> str:
+    """What `as_parameter` was given."""
+    return json.loads(os.environ.get(_WITHHELD, "{}")).get(parameter, parameter)
+
+
+def recipe_file(path: str) -> Path:
     """With no path, the demo's."""
-    withheld = json.loads(os.environ.get(_WITHHELD, "{}"))
-    return load_recipe(path or _demo(), [withheld.get(item, item) for item in overrides or ()])
+    return Path(path).expanduser() if path else _demo()
 
 
 def as_parameter(overrides: Sequence[str] | None) -> list[str]:

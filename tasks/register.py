@@ -41,7 +41,7 @@ def register(job: Job, trained: list[Trained], results: Results) -> Outcome:
         previous_champion=in_service.version if in_service else None,
         key=job.key,
         folder=job.folder.name,
-    ).model_copy(update=runs.lineage(job, assessment.dataset))
+    ).model_copy(update=runs.lineage(job.recipe, assessment.dataset))
     version = registry.enter(uri, best.run_id, entry)
     decided = version.model_dump(include={"decision", "reason", "version"})
     return Outcome.model_validate(dict(results, name=job.recipe.name) | decided)

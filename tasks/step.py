@@ -3,12 +3,15 @@
 import logging
 import os
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
+from prefect.runtime import task_run
 
+from tasks.display import showing
 from tasks.outages import is_outage
 from tasks.tracking.registry import ChampionChanged
 
@@ -22,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def step(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
     """Make a task. Reuse comes from content-addressed folders, which Prefect's cache cannot see."""
-    return task(
+    as_task = task(
         task_run_name=run_name,
         cache_policy=NO_CACHE,
         persist_result=False,
@@ -30,6 +33,16 @@ def step(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
         retry_delay_seconds=RETRY_SECONDS,
         retry_condition_fn=_worth_retrying,
     )
+    return lambda function: as_task(_shown(function))
+
+
+def _shown(function: Callable[P, R]) -> Callable[P, R]:
+    @wraps(function)
+    def shown(*args: P.args, **kwargs: P.kwargs) -> R:
+        with showing(task_run.name or function.__name__):
+            return function(*args, **kwargs)
+
+    return shown
 
 
 def _worth_retrying(task: Task[Any, Any], run: TaskRun, state: State[Any]) -> bool:

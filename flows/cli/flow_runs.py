@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib import import_module
 
 
@@ -11,6 +11,7 @@ from importlib import import_module
 def orchestrated(*modules: str) -> Iterator[None]:
     """Provide a Prefect server. While one starts, import `modules` and open the MLflow store."""
     from flows.services.servers import prefect_for_a_command
+    from tasks.display import showing
 
     def prepare() -> None:
         for module in modules:
@@ -19,7 +20,9 @@ def orchestrated(*modules: str) -> Iterator[None]:
 
     # The command reports an error once, itself.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    with redirect_stdout(sys.stderr), prefect_for_a_command(prepare):
+    with redirect_stdout(sys.stderr), ExitStack() as stack:
+        with showing("start Prefect and MLflow"):
+            stack.enter_context(prefect_for_a_command(prepare))
         try:
             yield
         finally:

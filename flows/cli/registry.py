@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.cli.terminal import Json, Name, answer, say, span, table
+from flows.cli.terminal import Json, Name, answer, say, table
 from recsys_core.errors import BadInput
+from recsys_core.report.notes import span
 
 if TYPE_CHECKING:
     from tasks.tracking.registry import Version

@@ -24,9 +24,10 @@ def run(
 
     if recipe:
         load_recipe(recipe, overrides or ())  # a bad one is refused before anything starts
+    public = as_parameter(overrides)
     with orchestrated("flows.retrain"):
         from flows.retrain import retrain
 
         path = str(recipe.absolute()) if recipe else ""
-        outcome = cast(Outcome, retrain(path, as_parameter(overrides), force))  # the state's data
-    answer(summary(outcome, demo=recipe is None), outcome.model_dump(mode="json"), as_json)
+        outcome = cast(Outcome, retrain(path, public, force))  # the state's data
+    answer(summary(outcome, recipe, public), outcome.model_dump(mode="json"), as_json)

@@ -1,33 +1,35 @@
-"""The table that ends `recsys run`."""
+"""What ends `recsys run`: the figures, what to know of them, the decision, and what comes next."""
 
-from flows.cli.terminal import span, table
+import shlex
+from pathlib import Path
+
+from flows.cli.terminal import table
 from recsys_core.outcome import Outcome
+from recsys_core.report import notes
 
 
-def summary(outcome: Outcome, demo: bool) -> str:
-    parts = [_figures(outcome), "\n".join(_notes(outcome, demo)), outcome.headline]
-    following = "recsys up" if demo else f"recsys status {outcome.name}"
-    return "\n" + "\n\n".join(filter(None, [*parts, f"Next: {following}"]))
+def summary(outcome: Outcome, recipe: Path | None, overrides: list[str]) -> str:
+    """With no recipe, it was the demo. The overrides must hold no secrets."""
+    parts = [
+        table(notes.scoreboard(outcome)),
+        table(notes.facts(outcome)),
+        "\n".join(notes.cautions(outcome)),
+        outcome.headline,
+        table(_pointers(outcome, recipe, overrides)),
+    ]
+    return "\n" + "\n\n".join(filter(None, parts))
 
 
-def _figures(outcome: Outcome) -> str:
-    rows: list[list[object]] = [["", "valid AUC", "test AUC", "test GAUC", "log loss", "samples/s"]]
-    for name, model in outcome.models.items():
-        figures = [model.valid_auc, model.test_auc, model.test_gauc, model.test_logloss]
-        rows.append([name, *figures, f"{model.train_samples_per_s:,.0f}"])
-    for name, baseline in outcome.baselines.items():
-        rows.append([name, baseline.valid_auc, baseline.test_auc, baseline.test_gauc, None, None])
-    return table(rows)
-
-
-def _notes(outcome: Outcome, demo: bool) -> list[str]:
-    dataset = outcome.dataset
-    rows = ", ".join(f"{count:,} {split}" for split, count in dataset.rows.items())
-    notes = [f"Rows: {rows}. Histories hold {dataset.history_events} events."]
-    if dataset.untrained_seconds is not None:
-        notes.append(f"The training data ends {span(dataset.untrained_seconds)} before the log.")
-    if dataset.sampled:
-        notes.append("Negatives were sampled, so scores rank and are not click probabilities.")
-    if demo:
-        notes.append("The data is simulated. For your own: recsys init PATH > recipe.yaml")
-    return notes
+def _pointers(outcome: Outcome, recipe: Path | None, overrides: list[str]) -> list[tuple[str, str]]:
+    lines = [("Report:", outcome.report.as_uri())] if outcome.report else []
+    if recipe is None:
+        own = "recsys init PATH > recipe.yaml  # this data is simulated; PATH is your own"
+        return [*lines, ("Next:", "recsys up  # see the run in MLflow and Prefect"), ("", own)]
+    lasting = [item for item in overrides if not item.startswith("gate.ignore_champion")]
+    job = shlex.join([str(recipe), *(word for item in lasting for word in ("--set", item))])
+    following = {
+        "promoted": f"recsys up {job}  # see the run, and retrain every night",
+        "rejected": f"recsys status {outcome.name}  # what is in service, and why",
+        "unchanged": f"recsys run {job} --force  # train anyway",
+    }
+    return [*lines, ("Next:", following[outcome.decision])]

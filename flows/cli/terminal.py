@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from recsys_core.report.notes import cell
+
 RecipePath = Annotated[Path, typer.Argument(metavar="RECIPE", help="A recipe file.")]
 OptionalRecipe = Annotated[
     Path | None,
@@ -35,16 +37,9 @@ def answer(text: str, data: dict[str, Any], as_json: bool) -> None:
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
-    cells = [[_cell(value) for value in row] for row in rows]
+    cells = [[cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
-def span(seconds: float) -> str:
-    for unit, length in ("days", 86_400), ("hours", 3600), ("minutes", 60):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def show_logs() -> None:
@@ -61,9 +56,3 @@ class _Say(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
-
-
-def _cell(value: object) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.4f}" if isinstance(value, float) else str(value)

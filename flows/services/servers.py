@@ -37,9 +37,11 @@ def prefect_for_a_command(meanwhile: Callable[[], object]) -> Iterator[None]:
     _use_our_prefect_home()
     if url := os.environ.get("PREFECT_API_URL") or running_up().get("PREFECT_API_URL"):
         os.environ["PREFECT_API_URL"] = url
+        _default(running_up())  # where links to MLflow lead
         meanwhile()
         yield
     else:
+        _default({"PREFECT_UI_URL": f"http://{HOST}:4200"})  # where `recsys up` will show the run
         with prefect_server(0, "private", meanwhile):
             yield
 

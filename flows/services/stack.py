@@ -62,9 +62,10 @@ def running(
         deployments = deploy(recipe, overrides, cron)
         if reserved:
             ui.wait_until_healthy(port, "/health")
-        services.append(stack.enter_context(_worker(POOL)))
         addresses = {"PREFECT_API_URL": os.environ["PREFECT_API_URL"]}
         addresses["MLFLOW_UI_URL"] = mlflow or f"http://{HOST}:{port}"
+        os.environ.setdefault("MLFLOW_UI_URL", addresses["MLFLOW_UI_URL"])  # for the flows' links
+        services.append(stack.enter_context(_worker(POOL)))
         advertise(addresses)
         yield Stack(addresses["PREFECT_API_URL"], addresses["MLFLOW_UI_URL"], deployments, services)
 

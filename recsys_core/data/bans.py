@@ -47,13 +47,17 @@ def occasions(events: pa.Table, schema: Schema) -> Arrays:
 
 def repeated_events(events: pa.Table, schema: Schema) -> int:
     """How many events take an item that their user took before."""
-    rows = occasions(events, schema)
+    return int(repeated(events, events, schema).sum())
+
+
+def repeated(rows: pa.Table, events: pa.Table, schema: Schema) -> np.ndarray:
+    """Which rows have an item that their user met before, going by `events`."""
+    keys = occasions(rows, schema)
     if schema.prepared:  # a user's other samples may be later ones, so only its own history counts
-        again = pd.Index(events["identity"]).isin(_brought(events, schema, rows["moment"]))
-    else:
-        ban = Ban.of(events, schema, repeats=False)
-        again = ban(rows | {"time": rows["time"] - 1}, rows["item_key"])
-    return int(again.sum())
+        brought = _brought(rows, schema, keys["moment"])
+        return pd.Index(mix(keys["moment"], keys["item_key"])).isin(brought)
+    ban = Ban.of(events, schema, repeats=False)
+    return ban(keys | {"time": keys["time"] - 1}, keys["item_key"])
 
 
 def _brought(events: pa.Table, schema: Schema, scopes: np.ndarray) -> np.ndarray:
