@@ -22,6 +22,7 @@ _DECORATIONS = (
     (r"\x{2212}", "-"),
     (r"[ '\x{2019}](\d{3})\b", r"\1"),  # thousands, as in 1 234 567
     (r"^\p{Sc} ?| ?\p{Sc}$", ""),  # currency signs
+    (r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2"),  # (3) and 3-, as accounts have them
     ("^true$", "1"),
     ("^false$", "0"),
 )
