@@ -9,7 +9,6 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from recsys_core.card import Card
-from recsys_core.data.codecs import UNKNOWN
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.encoder import Encoder
 from recsys_core.data.splitting import TEST, TRAIN
@@ -47,7 +46,7 @@ def has_newer_data(dataset: Dataset, model_folder: Path) -> bool:
 
 
 def unknown_share(model_folder: Path, dataset: Dataset) -> float:
-    """The share of the newest held-out rows whose item the model has no vector for."""
+    """The share of the newest held-out rows whose item has no vector of its own in the model."""
     rows = dataset.held_out_rows("test" if dataset.rows["test"] else "valid")
-    codes = Encoder.load(model_folder / "encoder").items.codes(rows["item_key"].to_numpy())
-    return float((codes == UNKNOWN).mean())
+    known = Encoder.load(model_folder / "encoder").items.keys
+    return float((known.get_indexer(rows["item_key"].to_numpy()) < 0).mean())

@@ -58,7 +58,7 @@ class Encoder:
     def segments(
         self, rows: pa.Table, pasts: list[Past], group_size: int | None = None
     ) -> Segments:
-        """Rows with their exact histories or, given a `group_size`, with shared ones to train on."""
+        """Rows with their exact histories or, given a `group_size`, with shared training ones."""
         encoded = self.encode_rows(rows)
         if self.schema.prepared:
             owners, windows = self._prepared_windows(rows)

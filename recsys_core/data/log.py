@@ -53,13 +53,17 @@ def data_digest(recipe: Recipe) -> str:
         return _digest({role: [file.digest() for file in files] for role, files in inputs.items()})
 
 
-def read_log(recipe: Recipe, cache: Path) -> Log:
+def read_log(recipe: Recipe, cache: Path, like: Schema | None = None) -> Log:
+    """With `like`, a model's schema, today's events get its labels and features, and no tables."""
     data = recipe.data
     cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(DRAFT_SUFFIX, ".", cache) as folder:
         scratch = Path(folder)
         inputs = _inputs(data, scratch)
         schema, columns = settle_schema(recipe, inputs["log"])
+        if like:
+            today = {role: getattr(schema, role) for role in ("user", "item", "time", "clock")}
+            schema, inputs = like.model_copy(update=today), {"log": inputs["log"]}
         digests, tables = {}, {}
         for role in _KEYS.keys() & inputs.keys():
             copies = [file.copied(scratch) for file in inputs[role]]

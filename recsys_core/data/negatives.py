@@ -104,7 +104,7 @@ class Sampler:
 
 
 def interleave(donors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each positive followed by its negatives: the row that each comes from, and its donor or -1."""
+    """Each positive followed by its negatives: the row that each is from, and its donor or -1."""
     slots = np.pad(donors, ((0, 0), (1, 0)), constant_values=-1)
     filled = slots >= 0
     filled[:, 0] = True
@@ -122,7 +122,7 @@ def with_negatives(segments: Segments, donors: np.ndarray, donor_items: Arrays) 
 
 
 def with_negative_rows(rows: pa.Table, schema: Schema, sampler: Sampler, ban: Ban) -> pa.Table:
-    """Add the fixed draw to parsed rows. `donor` is the identity of the event that gave the item."""
+    """Add the fixed draw to parsed rows. `donor` is the identity of the item's event."""
     source, donor = interleave(sampler.draw(occasions(rows, schema), ban, HELD_OUT_DRAW))
     own = rows.select(sampler.donors.column_names)
     items = pa.concat_tables([own, sampler.donors])

@@ -133,10 +133,11 @@ def _refuse_unlearnable(recipe: Recipe, splits: dict[str, SplitOverview]) -> Non
     if rule := recipe.data.label:
         for name, split in wanted.items():
             if split.positives in (0, split.events):
+                verdict = "positive" if split.positives else "negative"
                 raise BadInput(
                     f"data.label {rule.model_dump(mode='json', exclude_none=True)} makes all "
-                    f"{split.events:,} {name} events {'positive' if split.positives else 'negative'}"
-                    ". Change the rule or the split; for a log of positives, leave data.label out."
+                    f"{split.events:,} {name} events {verdict}. Change the rule or the split; "
+                    "for a log of positives, leave data.label out."
                 )
 
 
