@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from flows.cli import data, registry, run, up
+from flows.cli import data, registry, run, score, serve, tune, up
 from flows.cli.terminal import say, show_logs
 from recsys_core.errors import BadInput
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (
     run.run,
+    tune.tune,
     data.check,
     data.init,
     data.export,
@@ -26,6 +27,8 @@ for command in (
     up.up,
     registry.status,
     registry.rollback,
+    score.score,
+    serve.serve,
 ):
     app.command()(command)
 

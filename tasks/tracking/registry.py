@@ -77,6 +77,12 @@ class Registry:
             Version.of(self._client.get_model_version(self.name, str(number))) if number else None
         )
 
+    def in_service(self) -> int:
+        """The champion's number, for those who cannot do without one."""
+        if (number := self._champion_number()) is None:
+            raise BadInput(f"{self.name!r} has no champion. `recsys run RECIPE` trains one.")
+        return number
+
     def versions(self) -> list[Version]:
         """Oldest first."""
         if self._model() is None:

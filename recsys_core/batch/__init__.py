@@ -1,0 +1,1 @@
+"""Scoring a file of any length in bounded memory."""

@@ -1,0 +1,1 @@
+"""An HTTP server that follows a model's champion."""
