@@ -15,7 +15,7 @@ def showing(activity: str) -> Iterator[None]:
     console = Console(stderr=True)
     line = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
+        progress.BarColumn(16),
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.fields[detail]}", markup=False),
         console=console,

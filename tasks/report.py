@@ -40,7 +40,7 @@ def write_report(job: Job, trained: list[Trained], outcome: Outcome) -> Path:
     assessment = Assessment(job.recipe, Dataset.open(job.dataset), job.folder)
     fits, champion = {model.name: model.fit for model in trained}, _judged_against(job, outcome)
     rival = page.Rival(champion.version, champion.card.overview) if champion else None
-    return page.write_report(assessment, outcome, fits, rival, Pages.of(job, outcome).links())
+    return page.write_report(assessment, outcome, fits, rival)
 
 
 @step("publish")

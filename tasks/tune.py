@@ -18,7 +18,7 @@ from tasks.progress import training_progress
 from tasks.report import show_in_prefect
 from tasks.step import step
 from tasks.tracking import runs, trials
-from tasks.tracking.pages import run_page
+from tasks.tracking.pages import run_page, runs_page
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,8 @@ def conclude(search: Search, output: Path) -> Tuned:
         trials=done,
     )
     write_recipe(space.applied(search.recipe, best.model, best.settings), output, tuned.headline)
-    pages = {"MLflow run": run_page(name, tuned.run_id), "Prefect run": links.flow_run_page()}
+    pages = {"MLflow run": run_page(name, tuned.run_id), "All runs": runs_page(name)}
+    pages["Prefect run"] = links.flow_run_page()
     parts = [
         f"**{links.literal(tuned.headline)}**",
         links.literal(f"Its settings are in {output}."),

@@ -47,7 +47,6 @@ def write_report(
     outcome: Outcome,
     fits: Mapping[str, Fit],
     rival: Rival | None,
-    links: Mapping[str, str],
 ) -> Path:
     """Write it into the folder of a retrain that the gate has decided on."""
     dataset = assessment.dataset
@@ -65,7 +64,6 @@ def write_report(
         _words(assessment, outcome)
         | _figures(assessment, rows, fair)
         | _histories(assessment, rows, fits[outcome.best], predictions),
-        links=links,
         rival=rival,
         cuts=cuts,
         fewest=slices.FEWEST,

@@ -31,10 +31,11 @@ TOLERANCE = 1e-5
 def log_model(run_id: str, name: str, model_path: Path, example: pd.DataFrame) -> str:
     """Log a saved model under its run, once however often this is called. Returns its address."""
     store = client()
-    outputs = store.get_run(run_id).outputs
-    for output in outputs.model_outputs if outputs else []:
+    run = store.get_run(run_id)
+    for output in run.outputs.model_outputs if run.outputs else []:
         if store.get_logged_model(output.model_id).status == "READY":
             return f"models:/{output.model_id}"
+    mlflow.set_experiment(experiment_id=run.info.experiment_id)  # or it would land in Default
     with TemporaryDirectory() as folder:
         package = pack_core(Path(folder))
         return Model.log(

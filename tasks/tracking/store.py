@@ -1,6 +1,8 @@
 """Which MLflow store is used, and each recipe's experiment in it."""
 
+import json
 import os
+import time
 from pathlib import Path
 
 import mlflow
@@ -9,6 +11,9 @@ from mlflow import MlflowClient, MlflowException
 
 from recsys_core.errors import BadInput
 from recsys_core.folders import drafting, home
+
+VIEW = "figures"
+"""Each experiment's saved view of its runs, since the UI's own shows no metric."""
 
 
 def tracking_uri() -> str:
@@ -31,7 +36,7 @@ def experiment_id(name: str) -> str:
         # A server chooses where artifacts go. With a database, the working folder would.
         served = tracking_uri().startswith(("http", "databricks"))
         location = None if served else (home() / "artifacts" / name).as_uri()
-        tags = {"mlflow.experimentKind": "custom_model_development"}
+        tags = {"mlflow.experimentKind": "custom_model_development"} | _saved_view()
         return store.create_experiment(name, location, tags)
     if experiment.lifecycle_stage != "active":
         raise BadInput(
@@ -46,6 +51,14 @@ def unavailable(error: BaseException) -> bool:
     return isinstance(error, MlflowException) and (
         error.error_code == "TEMPORARILY_UNAVAILABLE" or error.message.startswith("API request to")
     )
+
+
+def _saved_view() -> dict[str, str]:
+    metrics = "test_auc", "test_gauc", "test_logloss", "valid_auc"
+    columns = ["attributes.`Dataset`", *(f"metrics.`{name}`" for name in metrics)]
+    view = {"name": VIEW, "createdAt": time.time_ns() // 1_000_000}
+    state = json.dumps({"selectedColumns": columns})
+    return {f"mlflow.sharedViewState.{VIEW}": json.dumps(view | {"state": state})}
 
 
 def _create(database: Path) -> None:

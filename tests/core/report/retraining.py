@@ -44,5 +44,5 @@ def retrain(recipe, folder, *overrides, champion=None):
         dataset=dataset,
         outcome=outcome,
         model=fits[best].model_path,
-        report=lambda: write_report(assessment, outcome, fits, rival, {}),
+        report=lambda: write_report(assessment, outcome, fits, rival),
     )
