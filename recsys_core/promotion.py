@@ -45,19 +45,23 @@ class Verdict(BaseModel, frozen=True):
 def judge(
     challenger: Scored, popularity: np.ndarray, champion: Incumbent | None, gate: Gate
 ) -> Verdict:
-    if fault := _unusable(challenger, gate, "test rows") or _useless(challenger, popularity, gate):
+    fault = _unusable(challenger, gate, "test rows")
+    fault = fault or (_unfair(challenger.only(champion.fair), gate) if champion else None)
+    if fault := fault or _useless(challenger, popularity, gate):
         return _no(fault)
     if champion is None:
         return _yes(
             f"With no champion to beat, its AUC of {auc(challenger.labels, challenger.scores):.4f} "
             f"stands against {auc(challenger.labels, popularity):.4f} for popularity"
         )
-    if not champion.fair.any():
-        return _no("There are no fair rows: one model was trained or selected on every test row")
-    fair = challenger.only(champion.fair)
-    if fault := _unusable(fair, gate, "fair rows"):
-        return _no(fault)
-    return _contest(fair, champion.scores[champion.fair], champion.outdated, gate)
+    fair = champion.fair
+    return _contest(challenger.only(fair), champion.scores[fair], champion.outdated, gate)
+
+
+def _unfair(fair: Scored, gate: Gate) -> str | None:
+    if not len(fair.labels):
+        return "There are no fair rows: one model was trained or selected on every test row"
+    return _unusable(fair, gate, "fair rows")
 
 
 def _unusable(rows: Scored, gate: Gate, what: str) -> str | None:

@@ -5,11 +5,14 @@ import sys
 from urllib.parse import urlsplit
 
 import uvicorn
+from filelock import FileLock
 from prefect.server.api.collections import KNOWN_VIEWS
 from prefect.server.api.server import create_app
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from recsys_core.folders import home
 
 LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 
@@ -28,13 +31,20 @@ def local_only(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
+class Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """Two servers must not create or migrate the database at once."""
+        with FileLock(home() / "prefect" / "start.lock"):
+            await super().startup(sockets)
+
+
 def main() -> None:
     # With no address to fetch its catalogues from, the UI shows the copies that ship with Prefect.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     descriptor, mode = sys.argv[1:]
     app = local_only(create_app(ephemeral=mode == "private"))
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
-    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
+    Server(config).run([socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":

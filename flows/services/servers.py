@@ -59,20 +59,19 @@ def prefect_server(
         port = listener.getsockname()[1]
         os.environ["PREFECT_API_URL"] = f"http://{HOST}:{port}/api"
         arguments = ["flows.services.prefect_app", str(listener.fileno()), mode]
-        # Two servers must not create or migrate the database at once.
-        with FileLock(_state("prefect/start.lock")):
-            server = stack.enter_context(Service("prefect-server", arguments, listener))
-            meanwhile()
-            server.wait_until_healthy(port, "/api/health")
+        server = stack.enter_context(Service("prefect-server", arguments, listener))
+        meanwhile()
+        server.wait_until_healthy(port, "/api/health")
         server.trim_log()
         yield server
 
 
 def mlflow_server(port: int, store: str) -> Service:
-    """The UI over the local store. Flows write to that store directly, so need no server."""
+    """The UI over a database. Flows write to that database directly, so need no server."""
     _default(_MLFLOW_SERVER)
-    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--backend-store-uri", store]
-    options += ["--no-serve-artifacts", "--default-artifact-root", _state("artifacts").as_uri()]
+    os.environ["MLFLOW_BACKEND_STORE_URI"] = store  # it may hold a password, so is no argument
+    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    options += ["--default-artifact-root", _state("artifacts").as_uri()]
     return Service("mlflow-server", ["mlflow", "server", *options])
 
 

@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 from flows.services.servers import being_up, mlflow_server, prefect_server
 from flows.services.service import HOST, Service, listen
+from recsys_core.recipe.urls import public_url
+from tasks.tracking import is_server
 
 log = logging.getLogger(__name__)
 
@@ -45,33 +46,35 @@ def running(
 ) -> Iterator[Stack]:
     """Start each server that the environment does not name, and the worker, which stops first."""
     with being_up() as advertise, ExitStack() as stack:
-        services = []
-        mlflow = os.environ.get("MLFLOW_TRACKING_URI")
+        mlflow = os.environ.get("MLFLOW_TRACKING_URI", "")
         # Held until its server starts, so that a port in use is refused before anything runs.
-        reserved = None if mlflow else stack.enter_context(listen(mlflow_port, "--mlflow-port"))
+        held = (
+            None if is_server(mlflow) else stack.enter_context(listen(mlflow_port, "--mlflow-port"))
+        )
+        services = []
         if not os.environ.get("PREFECT_API_URL"):
             services.append(stack.enter_context(prefect_server(prefect_port, "full", _open_store)))
-        from flows.services.deployments import POOL, deploy
-        from tasks.tracking.store import tracking_uri
+        from flows.services.deployments import POOL, deploy  # Prefect reads its address on import
 
-        _open_store()
-        if reserved:
-            port = reserved.getsockname()[1]
-            reserved.close()
-            services.append(ui := stack.enter_context(mlflow_server(port, tracking_uri())))
+        if held:
+            port = held.getsockname()[1]
+            held.close()
+            services.append(stack.enter_context(mlflow_server(port, _open_store())))
+            mlflow = f"http://{HOST}:{port}"
         deployments = deploy(recipe, overrides, cron)
-        if reserved:
-            ui.wait_until_healthy(port, "/health")
-        addresses = {"PREFECT_API_URL": os.environ["PREFECT_API_URL"]}
-        addresses["MLFLOW_UI_URL"] = mlflow or f"http://{HOST}:{port}"
-        os.environ.setdefault("MLFLOW_UI_URL", addresses["MLFLOW_UI_URL"])  # for the flows' links
+        if held:
+            services[-1].wait_until_healthy(port, "/health")
+        os.environ.setdefault("MLFLOW_UI_URL", mlflow)  # for the flows' links
         services.append(stack.enter_context(_worker(POOL)))
-        advertise(addresses)
-        yield Stack(addresses["PREFECT_API_URL"], addresses["MLFLOW_UI_URL"], deployments, services)
+        api = os.environ["PREFECT_API_URL"]
+        advertise({"PREFECT_API_URL": api, "MLFLOW_UI_URL": mlflow})
+        yield Stack(public_url(api), public_url(mlflow), deployments, services)
 
 
-def _open_store() -> None:
-    import_module("tasks.tracking.store").client()
+def _open_store() -> str:
+    from tasks.tracking.store import client
+
+    return client().tracking_uri
 
 
 def _worker(pool: str) -> Service:

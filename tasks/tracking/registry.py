@@ -143,6 +143,8 @@ class Registry:
 
     def roll_back(self) -> tuple[Version, Version]:
         """Undo the champion's promotion. Returns the version taken out and the one restored."""
+        if self._model() is None:
+            raise BadInput(f"Nothing is registered as {self.name!r}; give a recipe's `name`.")
         with self.locked() as versions:
             champion = self.champion()
             if champion is None:
@@ -175,7 +177,7 @@ class Registry:
         try:
             return self._client.get_registered_model(self.name)
         except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                 raise
             return None
 

@@ -11,6 +11,7 @@ from mlflow import MlflowClient, MlflowException
 
 from recsys_core.errors import BadInput
 from recsys_core.folders import drafting, home
+from tasks.tracking import is_server
 
 VIEW = "figures"
 """Each experiment's saved view of its runs, since the UI's own shows no metric."""
@@ -34,8 +35,7 @@ def experiment_id(name: str) -> str:
     experiment = store.get_experiment_by_name(name)
     if experiment is None:
         # A server chooses where artifacts go. With a database, the working folder would.
-        served = tracking_uri().startswith(("http", "databricks"))
-        location = None if served else (home() / "artifacts" / name).as_uri()
+        location = None if is_server(tracking_uri()) else (home() / "artifacts" / name).as_uri()
         tags = {"mlflow.experimentKind": "custom_model_development"} | _saved_view()
         return store.create_experiment(name, location, tags)
     if experiment.lifecycle_stage != "active":

@@ -63,7 +63,7 @@ def test_a_decision_against_a_former_champion_is_refused(registry, enter):
 
 def test_an_unknown_name_has_nothing_to_roll_back(registry):
     assert (registry.champion(), registry.versions(), registry.last_success()) == (None, [], None)
-    with pytest.raises(BadInput, match="no champion"):
+    with pytest.raises(BadInput, match="Nothing is registered"):
         registry.roll_back()
 
 
