@@ -22,7 +22,7 @@ from recsys_core.data.encoder import Encoder
 from recsys_core.data.frames import Record
 from recsys_core.data.parsing import cells_of
 from recsys_core.data.ragged import ranges
-from recsys_core.data.requests import Request, input_columns, shared_columns
+from recsys_core.data.requests import Request, copied, input_columns, shared_columns
 from recsys_core.data.values import BadValue
 from recsys_core.errors import BadInput
 from recsys_core.models.network import Network
@@ -109,7 +109,7 @@ class Predictor:
         everywhere = np.zeros(len(own), np.int64)
         for name in shared_columns(self.encoder.schema):
             if names.position(name, own.column_names) is None:
-                own = own.append_column(name, cells_of(shared, name).take(everywhere))
+                own = own.append_column(name, copied(cells_of(shared, name), everywhere, name))
         return own, shared
 
     def _records(self, candidates: Sequence[Any]) -> list[Record]:

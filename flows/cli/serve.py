@@ -2,7 +2,9 @@
 
 import gc
 import os
+import signal
 import socket
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -21,7 +23,9 @@ def serve(name: Name, host: Host = "127.0.0.1", port: Port = 8000, as_json: Json
     """Score over HTTP with the champion, following promotions and rollbacks, until stopped."""
     token = os.environ.get("RECSYS_TOKEN", "").strip()
     check_exposure(host, token)
-    with _listen(host, port) as listener:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` would ignore it
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), _listen(host, port) as listener:
         _serve(name, listener, token, as_json)
 
 

@@ -34,7 +34,7 @@ def from_columns(
             raise BadInput(f"column {name!r:.40} has {len(cells):,} values for {rows:,} rows")
         with values.in_column(name):
             arrays.append(_array(cells) if names.folded(name) in needed else blank)
-    return pa.table(arrays, names=headers)
+    return pa.table(arrays or [blank], names=headers or [""])  # no columns would mean no rows
 
 
 def from_records(records: Sequence[Record], wanted: Collection[str]) -> pa.Table:

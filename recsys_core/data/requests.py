@@ -15,10 +15,13 @@ from recsys_core.data.encoder import Encoder, Past
 from recsys_core.data.events import past_items, tie_breaker, with_columns
 from recsys_core.data.hashing import hash_column, list_lengths, mix, whole
 from recsys_core.data.parsing import cells_of, parse_columns
+from recsys_core.data.ragged import positions
 from recsys_core.data.schema import Schema
 from recsys_core.data.segments import Segments
+from recsys_core.errors import BadInput
 
 PREFIX = "hist_"
+MAX_COPIED_BYTES = 256_000_000
 
 _NO_TIME = "is not a time that an event can have; spell it as the log does"
 
@@ -77,6 +80,16 @@ def parse_rows(raw: pa.Table, schema: Schema) -> pa.Table:
     return rows
 
 
+def copied(cells: pa.Array, places: np.ndarray, name: str) -> pa.Array:
+    """A cell that many candidates share could otherwise turn a small request into gigabytes."""
+    if len(cells) == 1 and cells.nbytes * len(places) > MAX_COPIED_BYTES:
+        raise BadInput(
+            f"column {name!r}: {cells.nbytes:,} bytes for each of {len(places):,} rows are past "
+            f"the limit of {MAX_COPIED_BYTES:,} in all; shorten it, or send fewer rows at once"
+        )
+    return cells.take(places)
+
+
 @dataclass(frozen=True)
 class Request:
     """Parsed rows and their distinct histories. A `BadValue` from here knows its row."""
@@ -98,7 +111,7 @@ class Request:
         with _rows_at(examples):
             histories = histories.take(examples) if len(examples) > 1 else histories[:1]
             if schema.prepared:
-                return cls(encoder, _with_histories(rows, histories, owners, schema), pa.table({}))
+                return cls(encoder, _with_histories(rows, histories, owners, encoder), pa.table({}))
             events = _events(histories, schema)
         _refuse_the_future(events, rows, owners, schema)
         return cls(encoder, with_columns(rows, {"user_key": owners}), events)
@@ -153,12 +166,16 @@ def _coded(cells: pa.Array) -> pa.Array:
 
 
 def _with_histories(
-    rows: pa.Table, histories: pa.Table, owners: np.ndarray, schema: Schema
+    rows: pa.Table, histories: pa.Table, owners: np.ndarray, encoder: Encoder
 ) -> pa.Table:
-    slots = [f"history_{sequence}" for sequence in range(len(schema.history))]
-    parsed = parse_columns(histories, schema, slots).take(owners)
-    columns = {slot: parsed[slot] for slot in slots}
-    return with_columns(rows, columns | {"user_key": owners, "time": np.zeros_like(owners)})
+    """Each prepared history is parsed once, and cut to its newest events before it is copied."""
+    columns = {"user_key": owners, "time": np.zeros_like(owners)}
+    for sequence, length in enumerate(encoder.horizon.lengths):
+        slot, name = f"history_{sequence}", encoder.schema.history[sequence]
+        history = lists.split(parse_columns(histories, encoder.schema, [slot])[slot], None)
+        newest = history.kept(positions(history.lengths) >= history.lengths[history.rows] - length)
+        columns[slot] = copied(newest.to_arrow(empty_as_null=False), owners, name)
+    return with_columns(rows, columns)
 
 
 def _events(histories: pa.Table, schema: Schema) -> pa.Table:

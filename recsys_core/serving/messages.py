@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from recsys_core.data import frames
 from recsys_core.errors import BadInput
@@ -25,9 +26,13 @@ class Body(BaseModel):
         try:
             return cls.model_validate_json(body)
         except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            place = ".".join(map(str, first["loc"])) or "the body"
-            raise BadInput(f"{place:.200}: {first['msg'].removeprefix('Value error, ')}") from None
+            faults = error.errors(include_url=False, include_input=False)[:3]
+            raise BadInput("; ".join(map(_described, faults))) from None
+
+
+def _described(fault: ErrorDetails) -> str:
+    place = ".".join(map(str, fault["loc"])) or "the body"
+    return f"{place:.200}: {fault['msg'].removeprefix('Value error, ')}"
 
 
 class Split(Body):
