@@ -1,9 +1,12 @@
 """A simulated click log whose best possible AUC is known.
 
-Each user has a few lasting interests among the topics, and one passing mood that now and then
-drifts to the next topic along a fixed cycle. The items shown lean towards the mood. A click is
-likelier on a lasting interest, which takes attention to see, and on the topic that the mood is
-heading for, which takes the order of events to see.
+A user's mood wanders among the topics: it stays, drifts on to the next topic along a fixed
+cycle, returns to one of a few lasting interests, or jumps. Within each topic the user favours one
+brand, and is mostly shown that one. A click is likelier
+
+    on a lasting interest                 which pooling the history can see
+    on the topic's favoured brand         which takes attention to the events of that topic
+    on the topic after the last one       which takes the order of events
 """
 
 from dataclasses import dataclass
@@ -14,14 +17,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from recsys_core.data.ragged import offsets_of, positions
+from recsys_core.data.ragged import positions
 from recsys_core.errors import BadInput
 from recsys_core.folders import drafting
 
-_TOPICS, _INTERESTS = 24, 4
+_TOPICS, _BRANDS, _INTERESTS = 8, 2, 2
+_KINDS = _TOPICS * _BRANDS
 _EVENTS_PER_USER, _EVENTS_PER_ITEM, _EVENTS_PER_FILE = 40, 100, 1_000_000
 _START, _SPAN = 1_767_225_600, 60 * 86_400
-_DRIFT = 0.2
+_STAY, _DRIFT, _RETURN, _JUMP = range(4)
+_MOVES = 0.25, 0.3, 0.3, 0.15
+_LOYALTY = 0.7
 _MIN_EVENTS = 100
 
 
@@ -29,8 +35,9 @@ _MIN_EVENTS = 100
 class Signal:
     """What each cause adds to a click's log-odds. With all at 0, labels are noise."""
 
-    interest: float = 2.5
-    order: float = 2.5
+    interest: float = 1.5
+    brand: float = 3.0
+    order: float = 3.0
     quality: float = 0.5
 
 
@@ -48,7 +55,7 @@ def simulate(folder: Path, events: int, seed: int = 0, signal: Signal | None = N
     if taken := [n for n in ("log", "items.parquet", "recipe.yaml") if (folder / n).exists()]:
         raise BadInput(f"{folder} already holds {taken[0]}; choose another folder.")
     random = np.random.default_rng(seed)
-    quality = random.normal(size=(max(2, events // _EVENTS_PER_ITEM // _TOPICS), _TOPICS))
+    quality = random.normal(size=(max(2, events // _EVENTS_PER_ITEM // _KINDS), _KINDS))
     ranking = np.zeros((2, 1000))
     with drafting(folder / "log") as draft:
         draft.mkdir()
@@ -60,7 +67,8 @@ def simulate(folder: Path, events: int, seed: int = 0, signal: Signal | None = N
             pq.write_table(log, draft / f"{done // _EVENTS_PER_FILE:05}.parquet")
             np.add.at(ranking, (log["clicked"].to_numpy(), (chances * 999).astype(int)), 1)
     items = np.arange(quality.size)
-    pq.write_table(pa.table({"item": items, "topic": items % _TOPICS}), folder / "items.parquet")
+    table = pa.table({"item": items, "topic": items % _TOPICS, "brand": items % _KINDS // _TOPICS})
+    pq.write_table(table, folder / "items.parquet")
     (folder / "recipe.yaml").write_text(_recipe(), "utf-8")
     return Simulation(folder / "recipe.yaml", _auc(*ranking))
 
@@ -73,29 +81,41 @@ def _users(
     lengths = random.multinomial(events, random.dirichlet(np.full(users, 3.0)))
     user = np.arange(users).repeat(lengths)
     interests = random.integers(_TOPICS, size=(users, _INTERESTS))[user]
-    drifts = np.append(0, (random.random(events) < _DRIFT).cumsum())
-    drifted = drifts[1:] - drifts[offsets_of(lengths)[user]]
-    mood = (random.integers(_TOPICS, size=users)[user] + drifted) % _TOPICS
-    ahead = (mood + 1) % _TOPICS
-
-    liked = interests[np.arange(events), random.integers(_INTERESTS, size=events)]
-    offers = [mood, ahead, liked, random.integers(_TOPICS, size=events)]
-    topic = np.choose(random.choice(4, events, p=[0.35, 0.15, 0.3, 0.2]), offers)
+    steps = positions(lengths)
+    topic = _topics(random, interests, steps == 0)
+    loyal = random.random(events) < _LOYALTY
+    favoured = random.integers(_BRANDS, size=(users, _TOPICS))[user, topic]
+    brand = (favoured + ~loyal * random.integers(1, _BRANDS, size=events)) % _BRANDS
+    kind = brand * _TOPICS + topic
     rank = (random.random(events) ** 2 * len(quality)).astype(np.int64)
+    follows = (steps > 0) & (topic == (np.roll(topic, 1) + 1) % _TOPICS)
     odds = (
         signal.interest * ((interests == topic[:, None]).any(axis=1) - 0.5)
-        + signal.order * ((topic == ahead) - 0.3)
-        + signal.quality * quality[rank, topic]
+        + signal.brand * (loyal - _LOYALTY)
+        + signal.order * (follows - _MOVES[_DRIFT])
+        + signal.quality * quality[rank, kind]
     )
     chances = 1 / (1 + np.exp(-odds))
-    moments = (positions(lengths) + random.random(events)) / lengths[user]
+    # The margin keeps a user's events in different seconds, so that none is hidden by a tie.
+    moments = (steps + 0.9 * random.random(events)) / lengths[user]
     log = {
         "user": first_user + user,
-        "item": rank * _TOPICS + topic,
+        "item": rank * _KINDS + kind,
         "time": _START + (moments * _SPAN).astype(np.int64),
         "clicked": (random.random(events) < chances).astype(np.int8),
     }
     return pa.table(log), chances
+
+
+def _topics(random: np.random.Generator, interests: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Each event's topic: where the last return or jump landed, plus the drifts since."""
+    events = np.arange(len(first))
+    move = np.where(first, _RETURN, random.choice(len(_MOVES), len(events), p=_MOVES))
+    liked = interests[events, random.integers(_INTERESTS, size=len(events))]
+    landing = np.where(move == _JUMP, random.integers(_TOPICS, size=len(events)), liked)
+    landed = np.maximum.accumulate(np.where(np.isin(move, (_STAY, _DRIFT)), 0, events))
+    drifts = (move == _DRIFT).cumsum()
+    return (landing[landed] + drifts - drifts[landed]) % _TOPICS
 
 
 def _auc(negatives: np.ndarray, positives: np.ndarray) -> float:
@@ -107,5 +127,6 @@ def _auc(negatives: np.ndarray, positives: np.ndarray) -> float:
 def _recipe() -> str:
     data = {"path": "log", "user": "user", "item": "item", "time": "time"}
     tables = {"label": {"column": "clicked"}, "items": {"path": "items.parquet", "key": "item"}}
-    recipe = {"name": "simulated", "data": data | tables, "features": {"item": {"topic": "sparse"}}}
+    features = {"item": {"topic": "sparse", "brand": "sparse"}}
+    recipe = {"name": "simulated", "data": data | tables, "features": features}
     return "# This log is simulated.\n" + yaml.safe_dump(recipe, sort_keys=False)
