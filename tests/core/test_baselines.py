@@ -1,0 +1,50 @@
+import pytest
+
+from recsys_core import baselines
+from recsys_core.data import arranging
+from recsys_core.metrics import auc
+from tests.core.data import logs
+from tests.core.data.logs import FEATURES, LABELLED, PREPARED, ROLES, TABLES, dataset_of, random_log
+from tests.reference import rows as reference
+
+
+def test_popularity_is_the_items_shrunk_rate_in_training(tmp_path):
+    log = random_log(items=150)
+    dataset, training = dataset_of(tmp_path, log), reference.split_by_time(log, 30, 30)["train"]
+    overall = sum(map(logs.label, training)) / len(training)
+    expected = []
+    for item in dataset.held_out_rows("test")["item"].to_pylist():
+        labels = [logs.label(event) for event in training if event["item"] == item]
+        expected.append((sum(labels) + 5 * overall) / (len(labels) + 5))
+    assert baselines.popularity(dataset, "test") == pytest.approx(expected)
+
+
+CAUSES = {
+    "context": lambda event, past: event["device"] == "phone",
+    "number": lambda event, past: (event["price"] or 0) > 10,
+    "history": lambda event, past: event["item"] in [other["item"] for other in past[-50:]],
+}
+
+
+@pytest.mark.parametrize("split", ["valid", "test"])
+@pytest.mark.parametrize("cause", CAUSES)
+def test_trees_find_a_plain_cause_and_keep_the_rows_in_order(tmp_path, monkeypatch, cause, split):
+    monkeypatch.setattr(arranging, "EVENTS_PER_PART", 200)
+    log = random_log(events=600, users=40)
+    log = [e | {"rating": 5 * CAUSES[cause](e, reference.earlier(log, e))} for e in log]
+    dataset = dataset_of(tmp_path, log, LABELLED | TABLES, features=FEATURES, split={"by": "time"})
+    labels = dataset.held_out_rows(split)["label"].to_numpy()
+    assert auc(labels, baselines.trees(dataset, split)) > 0.95
+
+
+@pytest.mark.parametrize(
+    "data", [LABELLED, ROLES, PREPARED], ids=["labelled", "positives", "prepared"]
+)
+def test_a_tiny_log_with_no_test_rows_gets_scores(tmp_path, data):
+    log = logs.prepared(random_log(events=25))
+    dataset = dataset_of(
+        tmp_path, log, data | TABLES, features=FEATURES, split={"valid": 10, "test": 0}
+    )
+    for scores in baselines.baselines(dataset, "valid").values():
+        assert len(scores) == dataset.rows["valid"]
+        assert ((scores >= 0) & (scores <= 1)).all()
