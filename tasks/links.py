@@ -26,8 +26,8 @@ def flow_run_page() -> str:
 
 
 def literal(text: str) -> str:
-    """Markdown that shows just this text, on one line."""
-    return re.sub(r"[\\`*\[\]<>|&~#]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+    """Markdown that shows just this text, on one line. A `_` inside a word is harmless."""
+    return re.sub(r"[\\`*\[\]<>|&~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def link_line(links: Mapping[str, str]) -> str:

@@ -6,14 +6,12 @@ from recsys_core.assessment import Assessment
 from recsys_core.card import Card
 from recsys_core.data.ingest import ingest
 from recsys_core.outcome import DatasetResult, Outcome
-from recsys_core.recipe import load_recipe
 from recsys_core.report.page import Rival, write_report
 from recsys_core.training import train
 
 
-def retrain(recipe, folder, *overrides, champion=None):
+def retrain(recipe, folder, champion=None):
     """`champion` is a saved model. `report()` of the result writes the page."""
-    recipe = load_recipe(recipe, overrides)
     dataset = ingest(recipe, folder)
     assessment = Assessment(recipe, dataset, folder)
     fits = {
