@@ -19,6 +19,9 @@ from recsys_core.recipe.modelling import Signal
 
 CPU = torch.device("cpu")
 
+_GAIN = 2
+"""Brings the spread of the tower's signals near 1, where Adam learns from them soonest."""
+
 
 @dataclass(frozen=True)
 class Batcher:
@@ -40,7 +43,7 @@ class Batcher:
             contrast = None if random is None else pairs.tensor(random.permutation(run.offsets[-1]))
             events = self._tensors(run.values, self._event_columns)
             histories.append(History(events, pairs, pairs.tensor(pair_signals), contrast))
-        rows = rows | {"signals": np.concatenate(row_signals, axis=1, dtype=np.float32)}
+        rows = rows | {"signals": np.concatenate(row_signals, axis=1, dtype=np.float32) * _GAIN}
         return Batch(self._tensors(rows, self._row_columns), tuple(histories))
 
     @cached_property
@@ -59,13 +62,13 @@ class Batcher:
         outcomes = len(outcome) if isinstance(outcome, Vocabulary) else 2
         counters = len(COUNTERS) * ("counters" in self.signals)
         matches = (1 + len(self._matched)) * ("summaries" in self.signals)
-        traits = signals.LABEL_TRAITS * self._labels + counters
+        summaries = matches and signals.summary_width(self._labels, bool(counters), matches)
         return Inputs(
             fields=self.fields,
             sequences=sequences,
             outcomes=outcomes * self._labels,
             pair_signals=signals.RECENCIES * ("recency" in self.signals) + matches,
-            row_signals=counters + sequences * (matches and signals.summary_width(traits, matches)),
+            row_signals=counters + sequences * summaries,
         )
 
     def _signals(self, rows: Arrays, events: Arrays, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
@@ -101,7 +104,7 @@ class Batcher:
 
     def _tensors(self, arrays: Arrays, names: list[str]) -> Tensors:
         def tensor(values: np.ndarray) -> torch.Tensor:
-            values = values.astype(np.int64 if values.dtype.kind == "i" else np.float32)
+            values = values.astype(np.int64 if values.dtype.kind == "i" else np.float32, copy=False)
             return torch.from_numpy(values).to(self.device, non_blocking=True)
 
         return {name: tensor(arrays[name]) for name in names if name in arrays}

@@ -13,11 +13,12 @@ import torch
 from torch.nn import functional as F
 
 from recsys_core.data.codecs import FIRST_ID
-from recsys_core.data.ragged import Arrays, offsets_of
+from recsys_core.data.counters import COUNTERS
+from recsys_core.data.ragged import Arrays
 from recsys_core.models.batch import Pairs
 from recsys_core.recipe.section import SECOND
 
-RECENCIES, LABEL_TRAITS = 4, 3
+RECENCIES = 4
 
 _SITTING = 1800.0
 """Events within about this many seconds count as one sitting."""
@@ -27,26 +28,27 @@ _RECENT = 5.0
 
 def recency(rows: Arrays, events: Arrays, pairs: Pairs) -> np.ndarray:
     """[4, P]: how far back the event lies, then how near it is, by position and then by time."""
-    back = ((pairs.lengths - 1).repeat(pairs.lengths) - pairs.steps).astype(np.float32)
-    age = np.zeros_like(back)
+    back, age = pairs.back, np.zeros_like(pairs.back)
     if "time" in events:
-        gaps = rows["time"].repeat(pairs.lengths) - events["time"].take(pairs.events)
+        gaps = rows["time"].repeat(pairs.lengths) - events["time"].take(pairs.event.sources)
         age = gaps.astype(np.float32) / SECOND
     far = [np.log1p(back) / 2 - 1, np.log1p(age) / 6 - 2]
     return np.stack([*far, np.exp(back / -_RECENT), _SITTING / (_SITTING + age)])
 
 
 def matches(rows: Arrays, events: Arrays, pairs: Pairs, slots: Sequence[str]) -> np.ndarray:
-    """[1 + slots, P]: whether the event has the candidate's item, and how far each feature agrees."""
+    """[1 + slots, P]: whether the event is the candidate's item, and how far features agree."""
     found = np.zeros((1 + len(slots), pairs.count), np.float32)
-    found[0] = rows["item_key"].repeat(pairs.lengths) == events["item_key"].take(pairs.events)
+    found[0] = rows["item_key"].repeat(pairs.lengths) == events["item_key"].take(
+        pairs.event.sources
+    )
     for agreement, slot in zip(found[1:], slots, strict=True):
         if rows[slot].ndim == 1:
             known = np.where(rows[slot] >= FIRST_ID, rows[slot], -1)
-            agreement[:] = known.repeat(pairs.lengths) == events[slot].take(pairs.events)
+            agreement[:] = known.repeat(pairs.lengths) == events[slot].take(pairs.event.sources)
         else:
             ours = _bits(rows[slot]).repeat(pairs.lengths)
-            theirs = _bits(events[slot]).take(pairs.events)
+            theirs = _bits(events[slot]).take(pairs.event.sources)
             either = np.bitwise_count(ours | theirs).astype(np.float32)
             np.divide(np.bitwise_count(ours & theirs), np.maximum(either, 1), out=agreement)
     return found
@@ -59,9 +61,9 @@ def summaries(traits: np.ndarray, pairs: Pairs, near: np.ndarray, match: np.ndar
     For the whole and for each kind of match, there is also how long ago the last one was.
     """
     everything = np.ones((1, pairs.count), np.float32)
-    table = torch.from_numpy(np.concatenate([np.ones((len(traits), 1), np.float32), traits], 1))
-    starts, seen = offsets_of(pairs.lengths)[:-1], pairs.lengths > 0
-    events, offsets = torch.from_numpy(pairs.events), torch.from_numpy(starts)
+    table = F.pad(torch.from_numpy(traits), (1, 0), value=1).contiguous()
+    starts, seen = pairs.offsets, pairs.lengths > 0
+    events, offsets = torch.from_numpy(pairs.event.sources), torch.from_numpy(starts)
     selections = torch.from_numpy(np.concatenate([everything, near[2:], match]))
     sums = torch.stack(
         [
@@ -81,21 +83,25 @@ def summaries(traits: np.ndarray, pairs: Pairs, near: np.ndarray, match: np.ndar
     return np.concatenate([means.numpy(), last], axis=1)
 
 
-def summary_width(traits: int, matches: int) -> int:
-    return (3 + matches) * (1 + traits) + traits + 1 + matches
+def summary_width(labels: bool, counters: bool, matches: int) -> int:
+    count = 3 * labels + len(COUNTERS) * counters + 5 * (labels and counters)
+    return (3 + matches) * (1 + count) + count + 1 + matches
 
 
 def traits(events: Arrays, labels: bool, counters: bool) -> np.ndarray:
     """[E, traits]: what is worth averaging over past events."""
-    columns = [np.zeros((len(events["item"]), 0), np.float32)]
+    columns = []
     if labels:
-        value = events["value"]
-        columns.append(
-            np.stack([events["label"] * np.float32(2) - 1, value, value * value], axis=1)
-        )
+        liked, value = events["label"] * np.float32(2) - 1, events["value"]
+        columns += [liked, value, value * value]
     if counters:
-        columns.append(events["counters"])
-    return np.concatenate(columns, axis=1, dtype=np.float32)
+        shown, _, rate, usual = counts = events["counters"].T.astype(np.float32)
+        columns += list(counts)
+    if labels and counters:
+        # Whether the user follows the crowd, likes what is popular, and is kinder than others.
+        columns += [2 * value * usual, 4 * usual * usual, value * (shown - 0.7)]
+        columns += [(value - usual) * shown, (liked - rate) * shown]
+    return np.array(columns, np.float32).reshape(len(columns), len(events["item"])).T
 
 
 def _bits(codes: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from recsys_core.data.log import Log
 from recsys_core.recipe.data import Vocabularies
 
 _SAMPLED_NUMBERS = 1_000_000
+_OUTCOMES = Vocabularies(max_size=32)
 
 
 class Tally:
@@ -67,7 +68,10 @@ def fit_encoder(
                 values = as_numbers(values)
             if slot in fitters:
                 fitters[slot].add(whole(values))
-    codecs: dict[str, Codec] = {slot: fitter.fit(limits) for slot, fitter in fitters.items()}
+    codecs: dict[str, Codec] = {
+        slot: fitter.fit(_OUTCOMES if slot == "outcome" else limits)
+        for slot, fitter in fitters.items()
+    }
     tables = {"items": log.items, "users": log.users}
     used = {name: t for name, t in tables.items() if t is not None and schema.slots(origin=name)}
     return Encoder(schema, horizon, codecs, used)

@@ -16,6 +16,10 @@ from recsys_core.data.ragged import offsets_of, positions
 Tensors = dict[str, Tensor]
 
 
+def moved(values: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(values).to(device, non_blocking=True)
+
+
 def rounded_up(rows: int) -> int:
     """A slightly larger row count, from a short list.
 
@@ -26,6 +30,33 @@ def rounded_up(rows: int) -> int:
 
 
 @dataclass(frozen=True)
+class Index:
+    """For each of many places, one of `size` sources."""
+
+    sources: np.ndarray
+    size: int
+    device: torch.device
+
+    @cached_property
+    def padded(self) -> Tensor:
+        """Followed by spare places up to a round count."""
+        padded = np.zeros(rounded_up(len(self.sources)), np.int64)
+        padded[: len(self.sources)] = self.sources
+        return moved(padded, self.device)
+
+    @cached_property
+    def real(self) -> Tensor:
+        return moved(self.sources, self.device)
+
+    @cached_property
+    def inverse(self) -> tuple[Tensor, Tensor]:
+        """The places in order of their source, and where each source's begin."""
+        narrow = self.sources.astype(np.min_scalar_type(self.size))  # 16 bits sort by radix
+        offsets = offsets_of(np.bincount(self.sources, minlength=self.size))[:-1]
+        return moved(narrow.argsort(kind="stable"), self.device), moved(offsets, self.device)
+
+
+@dataclass(frozen=True)
 class Packing:
     """Runs laid out step by step, the longest first, as a recurrence takes them.
 
@@ -33,18 +64,19 @@ class Packing:
     """
 
     sizes: list[int]
-    order: Tensor
+    order: np.ndarray
     """For each packed place, the place in the runs."""
-    inverse: Tensor
+    packed: np.ndarray
+    """For each place in the runs, the packed place."""
 
     @classmethod
-    def of(cls, lengths: np.ndarray, device: torch.device) -> Self:
+    def of(cls, lengths: np.ndarray) -> Self:
         sizes = len(lengths) - np.bincount(lengths).cumsum()[:-1]
         ranks = np.argsort(-lengths, kind="stable").argsort()
-        inverse = offsets_of(sizes)[positions(lengths)] + ranks.repeat(lengths)
-        order = np.empty_like(inverse)
-        order[inverse] = np.arange(len(inverse))
-        return cls(sizes.tolist(), *(torch.from_numpy(a).to(device) for a in (order, inverse)))
+        packed = offsets_of(sizes)[positions(lengths)] + ranks.repeat(lengths)
+        order = np.empty_like(packed)
+        order[packed] = np.arange(len(packed))
+        return cls(sizes.tolist(), order, packed)
 
 
 @dataclass(frozen=True)
@@ -71,36 +103,30 @@ class Pairs:
         return positions(self.lengths)
 
     @cached_property
-    def events(self) -> np.ndarray:
+    def back(self) -> np.ndarray:
+        """[P] how many of the row's events are newer, as float32."""
+        return ((self.lengths - 1).repeat(self.lengths) - self.steps).astype(np.float32)
+
+    @cached_property
+    def event(self) -> Index:
         """[P] each pair's event."""
-        return self.steps + self.starts.repeat(self.lengths)
+        return self.index(self.steps + self.starts.repeat(self.lengths), self.segment_lengths.sum())
 
     @cached_property
-    def rows(self) -> np.ndarray:
+    def row(self) -> Index:
         """[P] each pair's row."""
-        return np.arange(len(self.lengths)).repeat(self.lengths)
-
-    def tensor(self, index: np.ndarray) -> Tensor:
-        return torch.from_numpy(index).to(self.device, non_blocking=True)
+        return self.index(np.arange(len(self.lengths)).repeat(self.lengths), len(self.lengths))
 
     @cached_property
-    def padded(self) -> tuple[Tensor, Tensor]:
-        """`rows` and `events`, followed by spare pairs up to a round count."""
-        spare = np.zeros(rounded_up(self.count) - self.count, np.int64)
-        return self.tensor(np.append(self.rows, spare)), self.tensor(np.append(self.events, spare))
-
-    @property
-    def row(self) -> Tensor:
-        return self.padded[0][: self.count]
-
-    @property
-    def event(self) -> Tensor:
-        return self.padded[1][: self.count]
-
-    @cached_property
-    def offsets(self) -> Tensor:
+    def offsets(self) -> np.ndarray:
         """[N] where each row's pairs begin."""
-        return self.tensor(offsets_of(self.lengths)[:-1])
+        return offsets_of(self.lengths)[:-1]
+
+    def index(self, sources: np.ndarray, size: int) -> Index:
+        return Index(sources, int(size), self.device)
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return moved(values, self.device)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """From codes and numbers to one vector per row or event."""
 
-import os
 from collections.abc import Sequence
 
 import torch
@@ -19,27 +18,31 @@ SPARSE_FROM = 1 << 21
 class Table(nn.Module):
     """One feature's vectors. A multi-valued cell is the mean of its ids' vectors."""
 
+    touched: Tensor
+    """[codes, 1] which rows of a dense table training has read since the last update."""
+
     def __init__(self, field: Field, options: Model) -> None:
         super().__init__()
         default = options.embedding_size if field.slot == "item" else options.feature_size
         self.size = options.embedding_sizes.get(field.name, default)
         self.slot = field.slot
-        self.weight = nn.Parameter(
-            torch.randn(field.codes, self.size) * float(os.environ.get("INIT", 0.02))
-        )
+        self.weight = nn.Parameter(torch.randn(field.codes, self.size) * 0.02)
         self.sparse = self.weight.numel() >= SPARSE_FROM
         self.dropout = options.id_dropout
         self.max_norm = options.max_norm if field.of_item else None
+        self.register_buffer("touched", torch.zeros(field.codes, 1), persistent=False)
 
     def forward(self, codes: Tensor) -> Tensor:
         if self.training and self.dropout:
             hidden = torch.rand(codes.shape, device=codes.device) < self.dropout
             codes = torch.where(hidden, codes.clamp(max=UNKNOWN), codes)
+        if self.training and not self.sparse:
+            self.touched.index_fill_(0, codes.flatten(), 1)
         if codes.ndim == 1:
             return self._lookup(codes)
         shares = (codes != PADDING).to(self.weight.dtype)
         shares /= shares.sum(dim=1, keepdim=True).clamp(min=1)
-        if len(self.weight) <= 16 * codes.shape[1]:  # a small table is quicker multiplied whole
+        if not self.sparse and len(self.weight) <= 16 * codes.shape[1]:  # quicker multiplied whole
             counts = shares.new_zeros(len(codes), len(self.weight)).scatter_add_(1, codes, shares)
             return counts @ self._capped(self.weight)
         vectors = self._lookup(codes.flatten()).view(*codes.shape, self.size)
@@ -90,7 +93,6 @@ class Outcomes(nn.Module):
         self.grade = nn.Parameter(torch.randn(size) * 0.05)
 
     def forward(self, items: Tensor, events: Tensors) -> Tensor:
-        gain, shift = (
-            table.index_select(0, events["outcome"]) for table in (self.gain, self.shift)
-        )
-        return torch.addcmul(torch.addr(shift, events["value"], self.grade), items, gain)
+        marks = F.one_hot(events["outcome"], len(self.gain)).to(items.dtype)
+        shift = torch.addr(marks @ self.shift, events["value"], self.grade)
+        return torch.addcmul(shift, items, marks @ self.gain)

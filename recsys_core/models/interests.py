@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recsys_core.data.ragged import positions
-from recsys_core.models.attention import Attention, weighted_sum
+from recsys_core.models.attention import Attention
 from recsys_core.models.batch import History, Packing, Pairs
+from recsys_core.models.gathering import spread, weighted_sum
 from recsys_core.models.recurrence import Gru
 from recsys_core.recipe.modelling import Model
 
@@ -34,7 +35,7 @@ class Pooling(nn.Module):
         self, q: Tensor, items: Tensor, keys: Tensor, history: History, dtype: torch.dtype
     ) -> Interest:
         pairs = history.pairs
-        weights = 1 / pairs.tensor(pairs.lengths[pairs.rows]).to(keys.dtype)
+        weights = 1 / pairs.tensor(pairs.lengths.repeat(pairs.lengths)).to(keys.dtype)
         return Interest(weighted_sum(keys, weights, pairs), weights)
 
 
@@ -62,11 +63,11 @@ class Dien(nn.Module):
         self, q: Tensor, items: Tensor, keys: Tensor, history: History, dtype: torch.dtype
     ) -> Interest:
         pairs = history.pairs
-        segments = Packing.of(pairs.segment_lengths, pairs.device)
-        states = _once_per_segment(self.extractor, keys, segments)
+        segments = Packing.of(pairs.segment_lengths)
+        states = _once_per_segment(self.extractor, keys, segments, pairs)
         weights = self.attention(q, states, history, dtype)
         if self.options.cell == "gru":
-            evolved = _once_per_segment(self.evolution, states, segments)
+            evolved = _once_per_segment(self.evolution, states, segments, pairs)
             vectors = weighted_sum(evolved, weights, pairs)
         else:
             vectors = self._evolve(states, weights, pairs)
@@ -74,15 +75,16 @@ class Dien(nn.Module):
 
     def _evolve(self, states: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
         """The last state of a recurrence over each row's own pairs."""
-        rows = Packing.of(pairs.lengths, pairs.device)
-        events, weights = pairs.event.gather(0, rows.order), weights.gather(0, rows.order)
+        rows = Packing.of(pairs.lengths)
         if self.options.cell == "aigru":
-            scaled = states.index_select(0, events) * weights[:, None]
-            evolved = self.evolution(scaled, None, rows.sizes)
+            scaled = spread(states, pairs.event) * weights[:, None]
+            evolved = self.evolution(scaled, pairs.index(rows.order, pairs.count), rows.sizes)
         else:
-            evolved = self.evolution(states, events, rows.sizes, weights)
-        last = rows.inverse[pairs.tensor(np.maximum(pairs.lengths.cumsum() - 1, 0))]
-        return evolved.index_select(0, last) * pairs.tensor(pairs.lengths > 0)[:, None]
+            events = pairs.index(pairs.event.sources[rows.order], len(states))
+            gates = weights.gather(0, pairs.tensor(rows.order))
+            evolved = self.evolution(states, events, rows.sizes, gates)
+        last = pairs.index(rows.packed[np.maximum(pairs.lengths.cumsum() - 1, 0)], pairs.count)
+        return spread(evolved, last) * pairs.tensor(pairs.lengths > 0)[:, None]
 
     def _auxiliary_loss(self, states: Tensor, items: Tensor, history: History) -> Tensor | float:
         if history.contrast is None or self.options.auxiliary == "none":
@@ -90,17 +92,21 @@ class Dien(nn.Module):
         pairs, events = history.pairs, history.events
         # Where labels feed the GRU, only the state from before an event may guess its label.
         back = int(self.options.auxiliary == "next" or "outcome" in events)
-        targets = pairs.tensor(np.flatnonzero(positions(pairs.segment_lengths) >= back))
-        if not len(targets):
+        counted = positions(pairs.segment_lengths)[back:] >= back
+        if not counted.any():
             return 0.0
-        guesses = states.index_select(0, targets - back)
-        logits = (guesses * items.index_select(0, targets)).sum(dim=1)
+        guesses = states[: len(states) - back]
+        logits = (guesses * items[back:]).sum(dim=1)
         if self.options.auxiliary == "label":
-            return F.binary_cross_entropy_with_logits(logits, events["label"][targets].to(logits))
-        sampled = (guesses * items.index_select(0, history.contrast[targets])).sum(dim=1)
-        return (F.softplus(-logits) + F.softplus(sampled)).mean()
+            labels = events["label"][back:].to(logits)
+            losses = F.binary_cross_entropy_with_logits(logits, labels, reduction="none")
+        else:
+            sampled = (guesses * items.index_select(0, history.contrast[back:])).sum(dim=1)
+            losses = F.softplus(-logits) + F.softplus(sampled)
+        return losses @ pairs.tensor(counted / counted.sum()).to(losses.dtype)
 
 
-def _once_per_segment(gru: Gru, inputs: Tensor, segments: Packing) -> Tensor:
+def _once_per_segment(gru: Gru, inputs: Tensor, segments: Packing, pairs: Pairs) -> Tensor:
     """[E, D] states, which depend on no candidate."""
-    return gru(inputs, segments.order, segments.sizes).index_select(0, segments.inverse)
+    states = gru(inputs, pairs.index(segments.order, len(inputs)), segments.sizes)
+    return spread(states, pairs.index(segments.packed, len(inputs)))

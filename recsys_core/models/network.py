@@ -1,9 +1,8 @@
 """The whole model: embeddings, one interest per behaviour sequence, and the tower.
 
-N rows    D the size of an item's vector, its features included
+N rows    E events    D the size of an item's vector, its features included
 """
 
-import os
 from dataclasses import dataclass
 
 import torch
@@ -17,8 +16,6 @@ from recsys_core.models.interests import Dien, Din, Interest, Pooling
 from recsys_core.models.layers import Mlp, linear
 from recsys_core.recipe.modelling import Model
 
-DOT = float(os.environ.get("DOT", 0))
-
 
 @dataclass(frozen=True)
 class Output:
@@ -28,6 +25,10 @@ class Output:
     """Already weighted by alpha."""
     attention: tuple[Tensor, ...]
     """For each sequence, the weight of every pair."""
+    candidates: Tensor
+    """[N, D]"""
+    pasts: tuple[Tensor, ...]
+    """For each sequence, [E, D]: its events' item vectors."""
 
 
 class Behaviour(nn.Module):
@@ -42,12 +43,9 @@ class Behaviour(nn.Module):
         pooling = options.kind == "pooling"
         self.interest = Pooling() if pooling else kind(size, inputs.pair_signals, options)
 
-    def forward(
-        self, q: Tensor, history: History, shared: Embedder, dtype: torch.dtype
-    ) -> Interest:
+    def forward(self, q: Tensor, items: Tensor, history: History, dtype: torch.dtype) -> Interest:
         if not history.pairs.count:
             return Interest(torch.zeros_like(q), q.new_zeros(0))
-        items = (self.items or shared)(history.events)
         keys = self.outcomes(items, history.events) if self.outcomes else items
         return self.interest(q, items, keys, history, dtype)
 
@@ -75,17 +73,16 @@ class Network(nn.Module):
         """`dtype` is the precision of the large products, where it is not that of the weights."""
         q = self.items(batch.rows)
         dtype = dtype or q.dtype
-        interests = [
-            behaviour(q, history, self.items, dtype)
-            for behaviour, history in zip(self.behaviours, batch.histories, strict=True)
-        ]
+        pasts, interests = [], []
+        for behaviour, history in zip(self.behaviours, batch.histories, strict=True):
+            pasts.append((behaviour.items or self.items)(history.events))  # type: ignore[operator]
+            interests.append(behaviour(q, pasts[-1], history, dtype))
         parts = [q, *(interest.vectors for interest in interests)]
         if self.options.product:
             parts += [interest.vectors * q for interest in interests]
         x = torch.cat([*parts, *self.others.parts(batch.rows), batch.rows["signals"]], dim=1)
         x = F.pad(x.to(dtype), (0, 0, 0, rounded_up(len(q)) - len(q)))
         logits = self.tower(linear(x, self.first.weight, self.first.bias), len(q)).to(q.dtype)
-        if DOT:
-            logits = logits + DOT * parts[-1].sum(1)
         auxiliary = self.options.alpha * sum(interest.auxiliary_loss for interest in interests)
-        return Output(logits, auxiliary, tuple(interest.weights for interest in interests))
+        attention = tuple(interest.weights for interest in interests)
+        return Output(logits, auxiliary, attention, q, tuple(pasts))

@@ -51,10 +51,12 @@ class Model(Section):
     """The auxiliary loss's weight."""
     max_norm: PositiveFloat | None = None
     """A cap on the norm of each embedding of an item."""
-    id_dropout: float = Field(0.05, ge=0, lt=1)
+    id_dropout: float = Field(0.02, ge=0, lt=1)
     """How often training hides an id, so that the vector of unknown ids is learnt too."""
-    mini_batch_l2: NonNegativeFloat = 0
+    mini_batch_l2: NonNegativeFloat = 0.01
     """The lambda of DIN's mini-batch aware regularisation."""
+    contrastive: NonNegativeFloat = 0.5
+    """In a log of positives, the weight of a loss that tells each from the batch's others."""
 
     @model_validator(mode="after")
     def _gates_stay_gates(self) -> Self:
@@ -79,16 +81,16 @@ class Training(Section):
     epochs: PositiveInt = 20
     """The most passes over the training rows."""
     patience: PositiveInt = 2
-    """Training stops after this many epochs with no gain in validation AUC."""
+    """Training stops after this many epochs with no gain on validation. Each cuts the rates."""
     batch_size: PositiveInt | None = None
     """Samples per step. Left out, 1024, or fewer where an epoch would have under 64 steps."""
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 4e-3
     """Adam's rate for the layers."""
-    embedding_rate: PositiveFloat = 1e-2
+    embedding_rate: PositiveFloat = 2e-2
     """Adam's rate for the embeddings."""
-    embedding_decay: NonNegativeFloat = 0.1
-    """Decoupled weight decay on the embeddings."""
-    averaging: NonNegativeFloat = 0.5
+    freshness: float = Field(2, ge=0, le=10)
+    """Under a time split, a row's weight grows as this power of its time; 0 weighs all alike."""
+    averaging: float = Field(0.5, ge=0, le=4)
     """The model kept is a moving average of the weights over about this many epochs; 0 for none."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of training's large products: `auto` takes bfloat16 where the processor has it."""

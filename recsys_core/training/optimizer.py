@@ -1,8 +1,8 @@
-"""AdamW, which on large embedding tables updates only the rows that a batch touched."""
+"""Adam, which on large embedding tables updates only the rows that a batch touched."""
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
+from torch.optim.adam import adam
 
 from recsys_core.data.codecs import Vocabulary
 from recsys_core.data.encoder import Encoder
@@ -38,26 +38,27 @@ class Optimizer(nn.Module):
     def step(self, pace: float = 1.0) -> None:
         """Apply the gradients at `pace` times the set rates, and clear them."""
         settings = self.settings
-        layers = [self._whole(weight) for weight in self.layers if weight.grad is not None]
-        _adamw(layers, settings.learning_rate * pace, 0.0)
+        layers = [[w, w.grad, *self.state[w]] for w in self.layers if w.grad is not None]
+        _adam(layers, settings.learning_rate * pace)
 
         tables = [table for table in self.tables if table.weight.grad is not None]
-        rate, decay = settings.embedding_rate * pace, settings.embedding_decay
-        _adamw([self._whole(table.weight) for table in tables if not table.sparse], rate, decay)
+        rate = settings.embedding_rate * pace
+        _adam([self._whole(table) for table in tables if not table.sparse], rate)
         for table in tables:
             if table.sparse:
-                self._step_rows(table.weight, rate, decay)
+                self._step_rows(table.weight, rate)
         for weight in self.state:
             weight.grad = None
 
-    def _whole(self, weight: Tensor) -> list[Tensor]:
+    def _whole(self, table: Table) -> list[Tensor]:
+        weight = table.weight
         assert weight.grad is not None
         if weight in self.l2:
-            touched = weight.grad.any(dim=1, keepdim=True)
-            weight.grad += touched * self.l2[weight] * weight
+            weight.grad.addcmul_(weight, table.touched * self.l2[weight])
+            table.touched.zero_()
         return [weight, weight.grad, *self.state[weight]]
 
-    def _step_rows(self, weight: Tensor, rate: float, decay: float) -> None:
+    def _step_rows(self, weight: Tensor, rate: float) -> None:
         assert weight.grad is not None
         rows, places = weight.grad._indices()[0].unique(return_inverse=True)
         mean, square, steps = self.state[weight]
@@ -66,17 +67,17 @@ class Optimizer(nn.Module):
         gradient = torch.zeros_like(w).index_add_(0, places, weight.grad._values())
         if weight in self.l2:
             gradient += self.l2[weight][rows] * w
-        _adamw([[w, gradient, m, v, steps]], rate, decay)
+        _adam([[w, gradient, m, v, steps]], rate)
         for whole, part in zip(wholes, (w, m, v), strict=True):
             whole.index_copy_(0, rows, part)
 
 
-def _adamw(states: list[list[Tensor]], rate: float, decay: float) -> None:
+def _adam(states: list[list[Tensor]], rate: float) -> None:
     if states:
         weights, gradients, means, squares, steps = map(list, zip(*states, strict=True))
         # fmt: off
-        adamw(
+        adam(
             weights, gradients, means, squares, [], steps, fused=True, amsgrad=False,
-            beta1=0.9, beta2=0.999, lr=rate, weight_decay=decay, eps=1e-8, maximize=False,
+            beta1=0.9, beta2=0.999, lr=rate, weight_decay=0, eps=1e-8, maximize=False,
         )
         # fmt: on

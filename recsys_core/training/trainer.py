@@ -19,12 +19,14 @@ from recsys_core.card import Point
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.segments import Segments
 from recsys_core.folders import drafting
+from recsys_core.models.contrast import contrastive_loss
 from recsys_core.models.network import Network
 from recsys_core.recipe.modelling import Model, Training
 from recsys_core.scoring import Scorer, sigmoid
 from recsys_core.training.optimizer import Optimizer
 
 _LARGEST_BATCH, _SMALLEST_BATCH, _FEWEST_STEPS = 1024, 16, 64
+_LEAST_GAIN, _SLOWDOWN = 2e-4, 0.3
 _AVERAGED_POINTS = 16
 """How many snapshots of the weights fall within the span of their moving average."""
 
@@ -49,10 +51,15 @@ class Trainer:
         self.valid = list(dataset.held_out("valid"))
 
     @property
+    def stalls(self) -> list[bool]:
+        """For each epoch so far, whether it failed to beat those before it."""
+        aucs = np.array([0, *(point.valid_auc for point in self.curve)])
+        return list(aucs[1:] < np.maximum.accumulate(aucs)[:-1] + _LEAST_GAIN)
+
+    @property
     def finished(self) -> bool:
-        aucs = [point.valid_auc for point in self.curve]
-        stale = len(aucs) - 1 - int(np.argmax(aucs)) if aucs else 0
-        return len(aucs) >= self.settings.epochs or stale >= self.settings.patience
+        stalled = sum(self.stalls[-self.settings.patience :]) == self.settings.patience
+        return stalled or len(self.curve) >= self.settings.epochs
 
     def epoch(
         self, parts: Iterable[Segments], samples: int, report: Callable[[int], None]
@@ -63,10 +70,11 @@ class Trainer:
         torch.manual_seed(int(random.integers(2**62)))
         span = self.settings.averaging * samples / self.batch_size
         every = max(1, round(span / _AVERAGED_POINTS))
+        pace = _SLOWDOWN ** sum(self.stalls)
         started, done, total = time.perf_counter(), 0, torch.zeros((), device=self.device)
         batches = (batch for part in parts for batch in part.split(self.batch_size))
         for step, batch in enumerate(batches, start=1):
-            total += self.step(batch, random) * batch.samples
+            total += self.step(batch, random, pace) * batch.samples
             done += batch.samples
             if step % every == 0:
                 # Early on, a plain mean: the random start must not linger in the average.
@@ -77,13 +85,30 @@ class Trainer:
         seconds = time.perf_counter() - started
         return self._validate(number, loss, seconds, done)
 
-    def step(self, segments: Segments, random: np.random.Generator) -> torch.Tensor:
-        labels = torch.from_numpy(segments.rows.values["label"].astype(np.float32))
-        output = self.network(self.batcher(segments, random), self.dtype)
-        loss = F.binary_cross_entropy_with_logits(output.logits, labels.to(self.device))
-        (loss + output.auxiliary_loss).backward()
-        self.optimizer.step()
+    def step(self, segments: Segments, random: np.random.Generator, pace: float) -> torch.Tensor:
+        rows, batch = segments.rows.values, self.batcher(segments, random)
+        output = self.network(batch, self.dtype)
+        labels = torch.from_numpy(rows["label"].astype(np.float32)).to(self.device)
+        loss = F.binary_cross_entropy_with_logits(
+            output.logits, labels, self._weights(rows["time"])
+        )
+        total = loss + output.auxiliary_loss
+        if self.dataset.sampled and (weight := self.network.options.contrastive):
+            for items, history in zip(output.pasts, batch.histories, strict=True):
+                contrast = contrastive_loss(output.candidates, items, history.pairs, rows["label"])
+                total = total + weight * contrast
+        total.backward()
+        self.optimizer.step(pace)
         return loss.detach()
+
+    def _weights(self, times: np.ndarray) -> torch.Tensor | None:
+        """Newer rows count for more, because the rows to be scored are newer still."""
+        overview = self.dataset.overview
+        first, last = overview.splits["train"].first_time, overview.splits["train"].last_time
+        if overview.split_by != "time" or first is None or last is None:
+            return None
+        weights = ((times - first) / max(1, last - first) + 0.05) ** self.settings.freshness
+        return torch.from_numpy((weights / weights.mean()).astype(np.float32)).to(self.device)
 
     def valid_logits(self, network: Network) -> np.ndarray:
         scorer = Scorer(network, self.batcher, self.dataset.counters.final)

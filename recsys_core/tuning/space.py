@@ -12,7 +12,7 @@ from recsys_core.recipe.modelling import Model
 REACH = {
     "training.learning_rate": 4,
     "training.embedding_rate": 4,
-    "training.embedding_decay": 10,
+    "model.mini_batch_l2": 10,
     "model.embedding_size": 2,
     "model.tower": 2,
     "model.id_dropout": 4,

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 import torch
 
+from recsys_core.models.batch import Index
 from recsys_core.models.embeddings import Table
 from recsys_core.models.inputs import Field
 from recsys_core.models.layers import Dice
@@ -25,7 +27,9 @@ def test_dice_learns_the_statistics_of_real_rows_in_training_only():
 @pytest.mark.parametrize("update_gate", [True, False], ids=["augru", "agru"])
 def test_zero_attention_leaves_the_state_unchanged(update_gate):
     attention = torch.tensor([0, 0.7, 0, 0, 0.2])
-    states = Gru(4, update_gate)(torch.randn(5, 4), None, [1] * 5, attention)
+    states = Gru(4, update_gate)(
+        torch.randn(5, 4), Index(np.arange(5), 5, torch.device("cpu")), [1] * 5, attention
+    )
     moved = (states.diff(dim=0, prepend=torch.zeros(1, 4)) != 0).any(dim=1)
     assert moved.tolist() == (attention > 0).tolist()
 

@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -87,13 +89,19 @@ def test_a_budget_counts_the_whole_search(finished):
 def test_every_corner_of_the_space_is_a_valid_recipe_and_zero_stays_off(tmp_path, sizes):
     recipe_for(tmp_path, None)
     model = f"{{kind: dien, embedding_size: {sizes}, tower: [{sizes}], id_dropout: 0.5}}"
-    overrides = [f"models=[{model}]", "training.embedding_decay=0"]
+    overrides = [f"models=[{model}]", "models.0.mini_batch_l2=0"]
     recipe = load_recipe(tmp_path / "recipe.yaml", overrides)
     keys = space.tunable(recipe, recipe.models[0])
-    assert set(space.REACH) - set(keys) == {"training.embedding_decay"}
+    assert set(space.REACH) - set(keys) == {"model.mini_batch_l2"}
     for power in -1, 1:
         values = space.settings(
             recipe, recipe.models[0], {k: space.REACH[k] ** power for k in keys}
         )
         rate = space.applied(recipe, "dien", values).training.learning_rate
         assert rate == pytest.approx(recipe.training.learning_rate * 4**power, rel=0.05)
+
+
+def test_the_manual_lists_the_space():
+    manual = (Path(__file__).parents[3] / "docs" / "comparing.md").read_text("utf-8")
+    listed = re.findall(r"^\| `([\w.]+)` \| (\d+) \|$", manual, re.MULTILINE)
+    assert {key: int(reach) for key, reach in listed} == space.REACH

@@ -1,0 +1,91 @@
+"""Moving vectors between rows or events and their pairs.
+
+`embedding_bag` sums scattered vectors several times as fast as `index_add`, which is what autograd
+would use on the way back. It needs the index turned inside out, and that is done once a batch.
+
+N rows    E events    P pairs    D vector size
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from recsys_core.models.batch import Index, Pairs
+
+
+def spread(values: Tensor, index: Index, padded: bool = False) -> Tensor:
+    """[P, D]: each pair's own vector. Spare pairs pass no gradient back."""
+    return _Spread.apply(values, index, padded)
+
+
+def weighted_sum(values: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
+    """[N, D]: for each row, the sum over its pairs of weights [P] times values [E, D]."""
+    return _WeightedSum.apply(values, weights, pairs)
+
+
+def pair_dots(of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
+    """[P]: each pair's dot product of its row's vector and its event's."""
+    return _PairDots.apply(of_rows, of_events, pairs)
+
+
+def _sum_to_rows(of_events: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
+    offsets = pairs.tensor(pairs.offsets)
+    return F.embedding_bag(
+        pairs.event.real, of_events, offsets, mode="sum", per_sample_weights=weights.contiguous()
+    )
+
+
+def _sum_to_events(of_rows: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
+    order, offsets = pairs.event.inverse
+    rows, weights = pairs.row.real.index_select(0, order), weights.index_select(0, order)
+    return F.embedding_bag(rows, of_rows, offsets, mode="sum", per_sample_weights=weights)
+
+
+def _dots(of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
+    products = of_rows.index_select(0, pairs.row.real)
+    return products.mul_(of_events.index_select(0, pairs.event.real)).sum(dim=1)
+
+
+class _Spread(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, index: Index, padded: bool) -> Tensor:
+        ctx.index = index
+        return values.index_select(0, index.padded if padded else index.real)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        order, offsets = ctx.index.inverse
+        return F.embedding_bag(order, gradient.contiguous(), offsets, mode="sum"), None, None
+
+
+class _WeightedSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
+        ctx.save_for_backward(values, weights)
+        ctx.pairs = pairs
+        return _sum_to_rows(values.detach(), weights.detach(), pairs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (values, weights), gradient = ctx.saved_tensors, gradient.contiguous()
+        of_weights = _dots(gradient, values, ctx.pairs) if ctx.needs_input_grad[1] else None
+        return _sum_to_events(gradient, weights, ctx.pairs), of_weights, None
+
+
+class _PairDots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
+        ctx.save_for_backward(of_rows, of_events)
+        ctx.pairs = pairs
+        return _dots(of_rows, of_events, pairs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (of_rows, of_events), pairs = (t.detach() for t in ctx.saved_tensors), ctx.pairs
+        return (
+            _sum_to_rows(of_events, gradient, pairs),
+            _sum_to_events(of_rows, gradient, pairs),
+            None,
+        )
