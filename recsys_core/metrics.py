@@ -1,4 +1,4 @@
-"""How good a set of scores is. Each figure is over all the rows at once, never a mean of batches."""
+"""How good a set of scores is. Each figure is over all rows at once, never a mean of batches."""
 
 import numpy as np
 import pandas as pd

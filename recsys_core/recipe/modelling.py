@@ -19,9 +19,9 @@ class Model(Section):
     """How the history becomes an interest."""
     name: str = Field("", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
     """Tells two models of one kind apart. Left out, the kind."""
-    embedding_size: Size = 32
+    embedding_size: Size = 24
     """The length of an item's vector."""
-    feature_size: Size = 16
+    feature_size: Size = 8
     """The length of a feature's vector."""
     embedding_sizes: dict[str, Size] = Field(default_factory=dict)
     """Lengths for single features, by column name."""
@@ -31,7 +31,7 @@ class Model(Section):
     """What the network reads beyond ids and features. The papers' models read none of them."""
     attention: Literal["mlp", "bilinear"] | None = None
     """DIN's activation unit, or `h W q`. Left out, `mlp` for DIN and `bilinear` for DIEN."""
-    attention_layers: tuple[Size, ...] = Field((32,), min_length=1)
+    attention_layers: tuple[Size, ...] = Field((16,), min_length=1)
     """The activation unit's hidden sizes."""
     attention_activation: Activation = "relu"
     """The activation unit's nonlinearity."""
@@ -81,16 +81,16 @@ class Training(Section):
     epochs: PositiveInt = 20
     """The most passes over the training rows."""
     patience: PositiveInt = 2
-    """Training stops after this many epochs with no gain on validation. Each cuts the rates."""
+    """Training stops after this many epochs with no gain in validation AUC."""
     batch_size: PositiveInt | None = None
     """Samples per step. Left out, 1024, or fewer where an epoch would have under 64 steps."""
     learning_rate: PositiveFloat = 4e-3
     """Adam's rate for the layers."""
-    embedding_rate: PositiveFloat = 2e-2
+    embedding_rate: PositiveFloat = 1.5e-2
     """Adam's rate for the embeddings."""
     freshness: float = Field(2, ge=0, le=10)
     """Under a time split, a row's weight grows as this power of its time; 0 weighs all alike."""
-    averaging: float = Field(0.5, ge=0, le=4)
+    averaging: float = Field(1, ge=0, le=4)
     """The model kept is a moving average of the weights over about this many epochs; 0 for none."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of training's large products: `auto` takes bfloat16 where the processor has it."""

@@ -35,14 +35,14 @@ class Optimizer(nn.Module):
             self.l2[table.weight] = network.options.mini_batch_l2 / counts[:, None]
 
     @torch.no_grad()
-    def step(self, pace: float = 1.0) -> None:
-        """Apply the gradients at `pace` times the set rates, and clear them."""
+    def step(self) -> None:
+        """Apply the gradients, and clear them."""
         settings = self.settings
         layers = [[w, w.grad, *self.state[w]] for w in self.layers if w.grad is not None]
-        _adam(layers, settings.learning_rate * pace)
+        _adam(layers, settings.learning_rate)
 
         tables = [table for table in self.tables if table.weight.grad is not None]
-        rate = settings.embedding_rate * pace
+        rate = settings.embedding_rate
         _adam([self._whole(table) for table in tables if not table.sparse], rate)
         for table in tables:
             if table.sparse:

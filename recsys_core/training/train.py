@@ -93,7 +93,7 @@ def _refuse_misfit(model: Model, dataset: Dataset) -> None:
     if model.kind == "dien" and model.auxiliary == "label" and not mixed:
         raise BadInput(
             f"models.{model.name}.auxiliary: `label` needs past events with both labels, and these "
-            "histories hold positives alone. Use `next`, or a labelled log with history.events: all."
+            "histories have positives alone. Use `next`, or a labelled log and history.events: all."
         )
     schema = encoder.schema
     names = [schema.item, *(c.name for c in schema.columns if c.feature.kind != "dense")]

@@ -26,7 +26,7 @@ from recsys_core.scoring import Scorer, sigmoid
 from recsys_core.training.optimizer import Optimizer
 
 _LARGEST_BATCH, _SMALLEST_BATCH, _FEWEST_STEPS = 1024, 16, 64
-_LEAST_GAIN, _SLOWDOWN = 2e-4, 0.3
+_LEAST_GAIN = 2e-4
 _AVERAGED_POINTS = 16
 """How many snapshots of the weights fall within the span of their moving average."""
 
@@ -51,15 +51,10 @@ class Trainer:
         self.valid = list(dataset.held_out("valid"))
 
     @property
-    def stalls(self) -> list[bool]:
-        """For each epoch so far, whether it failed to beat those before it."""
-        aucs = np.array([0, *(point.valid_auc for point in self.curve)])
-        return list(aucs[1:] < np.maximum.accumulate(aucs)[:-1] + _LEAST_GAIN)
-
-    @property
     def finished(self) -> bool:
-        stalled = sum(self.stalls[-self.settings.patience :]) == self.settings.patience
-        return stalled or len(self.curve) >= self.settings.epochs
+        aucs, patience = [point.valid_auc for point in self.curve], self.settings.patience
+        stalled = len(aucs) > patience and max(aucs) < max(aucs[:-patience]) + _LEAST_GAIN
+        return stalled or len(aucs) >= self.settings.epochs
 
     def epoch(
         self, parts: Iterable[Segments], samples: int, report: Callable[[int], None]
@@ -70,11 +65,10 @@ class Trainer:
         torch.manual_seed(int(random.integers(2**62)))
         span = self.settings.averaging * samples / self.batch_size
         every = max(1, round(span / _AVERAGED_POINTS))
-        pace = _SLOWDOWN ** sum(self.stalls)
         started, done, total = time.perf_counter(), 0, torch.zeros((), device=self.device)
         batches = (batch for part in parts for batch in part.split(self.batch_size))
         for step, batch in enumerate(batches, start=1):
-            total += self.step(batch, random, pace) * batch.samples
+            total += self.step(batch, random) * batch.samples
             done += batch.samples
             if step % every == 0:
                 # Early on, a plain mean: the random start must not linger in the average.
@@ -85,7 +79,7 @@ class Trainer:
         seconds = time.perf_counter() - started
         return self._validate(number, loss, seconds, done)
 
-    def step(self, segments: Segments, random: np.random.Generator, pace: float) -> torch.Tensor:
+    def step(self, segments: Segments, random: np.random.Generator) -> torch.Tensor:
         rows, batch = segments.rows.values, self.batcher(segments, random)
         output = self.network(batch, self.dtype)
         labels = torch.from_numpy(rows["label"].astype(np.float32)).to(self.device)
@@ -98,7 +92,7 @@ class Trainer:
                 contrast = contrastive_loss(output.candidates, items, history.pairs, rows["label"])
                 total = total + weight * contrast
         total.backward()
-        self.optimizer.step(pace)
+        self.optimizer.step()
         return loss.detach()
 
     def _weights(self, times: np.ndarray) -> torch.Tensor | None:
