@@ -26,17 +26,26 @@ def raw_rows(dataset: Dataset, split: str, limit: int | None = None) -> pd.DataF
             histories = _prepared_histories(rows, schema)
         else:
             histories = _histories(rows, dataset.parts("events").read(part), schema, horizon)
-        tables.append(pa.table(own_columns(rows, schema) | histories))
+        tables.append(pa.table(_own_columns(rows, schema) | histories))
         if not (wanted := wanted - len(rows)):
             break
     return pa.concat_tables(tables).to_pandas()
 
 
-def own_columns(rows: pa.Table, schema: Schema) -> dict[str, pa.Array]:
+def _own_columns(rows: pa.Table, schema: Schema) -> dict[str, pa.Array]:
     """The ids, the time and the log's features."""
-    names = {"user": schema.user, "item": schema.item, "time": schema.time}
+    roles = {"user": schema.user, "item": schema.item, "time": schema.time}
+    names = {slot: name for slot, name in roles.items() if name}
     names |= {column.slot: column.name for column in schema.columns if column.origin == "log"}
-    return {name: _raw(rows, slot, schema) for slot, name in names.items() if name}
+    return {name: _raw(rows, slot, schema) for name, slot in _fullest(names, schema).items()}
+
+
+def _fullest(names: dict[str, str], schema: Schema) -> dict[str, str]:
+    """For each of the log's columns, the parsed one that kept most of it, where it has several."""
+    slots: dict[str, str] = {}
+    for slot in sorted(names, key=lambda slot: slot in ("label", *schema.sequence_slots)):
+        slots.setdefault(names[slot], slot)
+    return slots
 
 
 def _histories(
@@ -56,13 +65,9 @@ def _histories(
         pairs.append(row * len(events) + members[ranges(windows.start, lengths)])
     row, event = np.divmod(np.unique(np.concatenate(pairs)), max(1, len(events)))
     offsets, past = offsets_of(np.bincount(row, minlength=len(rows))), events.take(event)
-    # A column that is the label and picks sequences too gives its outcome.
-    slots = {
-        name: slot for slot, name in reversed(event_columns(schema).items()) if slot != "label"
-    }
     return {
         f"hist_{name}": pa.ListArray.from_arrays(offsets, _raw(past, slot, schema))
-        for name, slot in reversed(slots.items())
+        for name, slot in _fullest(event_columns(schema), schema).items()
     }
 
 

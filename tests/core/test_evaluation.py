@@ -17,11 +17,16 @@ from tests.reference import rows as reference
 BUYS = ROLES | {"label": {"column": "action", "values": ["buy"]}}
 SHELVES = {"item": {"shelf": {"kind": "sparse", "history": "past_shelves"}}}
 RICH = {"features": FEATURES, "history": {"max_length": 6, "delay": "2m"}}
+TWICE_READ = {
+    "features": {"item": {"action": "sparse"}, "user": {"user": "sparse", "time": "dense"}},
+    "history": {"sequences": logs.SEQUENCES | {"fair": {"column": "rating", "at_least": 3}}},
+}
 SETTINGS = {
     "plain": (LABELLED, {}),
     "rich": (LABELLED | TABLES, RICH),
     "short": (LABELLED, {"history": {"max_length": 3, "events": "positive"}}),
     "buys": (BUYS, {"history": {"sequences": logs.SEQUENCES}, "models": ["dien"]}),
+    "roles as features": (LABELLED, TWICE_READ),
     "sequences": (LABELLED, {"history": {"sequences": logs.SEQUENCES}}),
     "positives": (ROLES, {"history": {"events": "positive"}, "split": {"by": "last"}}),
     "rich positives": (ROLES | TABLES, RICH),
@@ -48,6 +53,7 @@ def requests(log, scored, prepared, label):
         moment = {"user": row["user"], "time": row["time"] // SECOND}
         item = next(event for event in log if event["item"] == row["item"])
         same = next(event for event in log if moment.items() <= event.items())
+        same = next((e for e in log if (moment | {"item": row["item"]}).items() <= e.items()), same)
         past = reference.earlier(log, moment, belongs=lambda event: event[label] is not None)
         names = ["item", "time", "rating", "action", "shelf", "price"]
         histories = {} if prepared else {f"hist_{n}": [e[n] for e in past] for n in names}

@@ -88,7 +88,8 @@ def item_table():
 
 
 def user_table():
-    return [{"user": f"u{n}", "city": f"town{n % 3}", "age": 20 + n} for n in range(1, 100)]
+    """One user is missing."""
+    return [{"user": f"u{n}", "city": f"town{n % 3}", "age": 20 + n} for n in range(100) if n != 2]
 
 
 def write_csv(path, rows):
