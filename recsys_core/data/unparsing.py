@@ -34,10 +34,9 @@ def raw_rows(dataset: Dataset, split: str, limit: int | None = None) -> pd.DataF
 
 def _own_columns(rows: pa.Table, schema: Schema) -> dict[str, pa.Array]:
     """The ids, the time and the log's features."""
-    roles = {"user": schema.user, "item": schema.item, "time": schema.time}
-    names = {slot: name for slot, name in roles.items() if name}
+    names = {"user": schema.user, "item": schema.item, "time": schema.time}
     names |= {column.slot: column.name for column in schema.columns if column.origin == "log"}
-    return {name: _raw(rows, slot, schema) for name, slot in _fullest(names, schema).items()}
+    return {name: _raw(rows, slot, schema) for slot, name in names.items() if name}
 
 
 def _fullest(names: dict[str, str], schema: Schema) -> dict[str, str]:

@@ -61,6 +61,8 @@ class Recipe(Section):
                 raise ValueError(f"features: {name!r} is the label; remove it")
             if name.casefold() == self.data.item.casefold():
                 raise ValueError(f"features: {name!r} is the item id, which is always used")
+            if self.data.time and name.casefold() == self.data.time.casefold():
+                raise ValueError(f"features: {name!r} is the time, which histories already use")
         for name, feature in self.features.item.items():
             if feature.history and len(feature.history) != len(self.data.history):
                 raise ValueError(f"features.item.{name}.history: name one column per data.history")

@@ -18,7 +18,7 @@ BUYS = ROLES | {"label": {"column": "action", "values": ["buy"]}}
 SHELVES = {"item": {"shelf": {"kind": "sparse", "history": "past_shelves"}}}
 RICH = {"features": FEATURES, "history": {"max_length": 6, "delay": "2m"}}
 TWICE_READ = {
-    "features": {"item": {"action": "sparse"}, "user": {"user": "sparse", "time": "dense"}},
+    "features": {"item": {"action": "sparse"}, "user": {"user": "sparse"}},
     "history": {"sequences": logs.SEQUENCES | {"fair": {"column": "rating", "at_least": 3}}},
 }
 SETTINGS = {

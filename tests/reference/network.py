@@ -5,6 +5,7 @@ An example is a dict of its codes and numbers by slot, with `signals` for the to
 of that pair. Weights go by their names in the network's state.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -59,6 +60,18 @@ class Reference:
                 elif self.options.auxiliary == "label" and t > 0:
                     losses.append(cross_entropy(states[t - 1] @ e, event["label"]))
         return self.options.alpha * sum(losses) / len(losses) if losses else 0
+
+    def contrastive_loss(self, sequence, examples):
+        """Each positive's faded history must pick its own item out of all the positives' items."""
+        positives = [e for e in examples if e["label"] and e["histories"][sequence]]
+        queries, losses = [self.embed("items", example) for example in positives], []
+        for example, q in zip(positives, queries, strict=True):
+            newest_first = example["histories"][sequence][::-1]
+            items = [self.past_item(f"behaviours.{sequence}", event) for event in newest_first]
+            fades = [math.exp(-back / 5) for back in range(len(items))]
+            taste = 2 * sum(f * e for f, e in zip(fades, items, strict=True)) / sum(fades) ** 0.5
+            losses.append(torch.log(sum((taste @ other).exp() for other in queries)) - taste @ q)
+        return self.options.contrastive * sum(losses) / len(losses) if losses else 0
 
     def field(self, name, field, values):
         value = values[field.slot]

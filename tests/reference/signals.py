@@ -22,14 +22,23 @@ def matches(row, history, slots):
 
 
 def traits(event, labels, counters):
-    own = [1 if event["label"] else -1, event["value"], event["value"] ** 2] if labels else []
-    return own + (event["counters"] if counters else [])
+    found = []
+    if labels:
+        liked, value = 1 if event["label"] else -1, event["value"]
+        found += [liked, value, value**2]
+    if counters:
+        shown, lately, rate, usual = event["counters"]
+        found += [shown, lately, rate, usual]
+    if labels and counters:
+        found += [2 * value * usual, 4 * usual**2, value * (shown - 0.7)]
+        found += [(value - usual) * shown, (liked - rate) * shown]
+    return found
 
 
 def summaries(row, history, slots, labels, counters):
     values = [traits(event, labels, counters) for event in history]
     near, match = recency(row, history), matches(row, history, slots)
-    width, kinds = 3 * labels + len(row["counters"]) * counters, range(1 + len(slots))
+    width, kinds = len(traits(row, labels, counters)), range(1 + len(slots))
     everything, matching = [1] * len(history), [[own[k] for own in match] for k in kinds]
 
     found = []

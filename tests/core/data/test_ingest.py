@@ -175,6 +175,7 @@ TYPO = {"sequences": {"buys": {"column": "action", "values": ["bye"]}}}
         (random_log(), LABELLED, {"split": {"test": "52w"}}, "no train events"),
         (random_log(), LABELLED, {"split": {"by": "rows", "test": 10**30}}, "no train events"),
         (random_log(), LABELLED | {"window": "0s"}, {}, "leaves no"),
+        (random_log(), LABELLED, {"features": {"context": {"time": "dense"}}}, "is the time"),
         (random_log(), LABELLED, {"history": TYPO}, "history.sequences.buys.*bye"),
     ],
 )

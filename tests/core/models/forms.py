@@ -11,6 +11,7 @@ from recsys_core.batching import Batcher
 from recsys_core.models.network import Network
 from recsys_core.recipe.modelling import Model
 from tests.core.data import logs
+from tests.reference.network import Reference, cross_entropy
 
 MAX_LENGTH = 5
 ITEMS_ALONE = 100
@@ -52,11 +53,11 @@ DEVICES = [
 ]
 
 
-def rich_dataset(folder):
+def rich_dataset(folder, roles=logs.LABELLED, by="time"):
     """Every kind of feature, and two behaviour sequences."""
     history = {"max_length": MAX_LENGTH, "sequences": logs.SEQUENCES}
-    data = logs.LABELLED | logs.TABLES
-    return logs.dataset_of(folder, logs.random_log(), data, features=logs.FEATURES, history=history)
+    sections = {"features": logs.FEATURES, "history": history, "split": {"by": by}}
+    return logs.dataset_of(folder, logs.random_log(), roles | logs.TABLES, **sections)
 
 
 def some_segments(dataset, seed):
@@ -127,3 +128,24 @@ def with_signals(rows, batch):
     for row, signals in zip(rows, batch.rows["signals"].tolist(), strict=True):
         row["signals"] = signals
     return rows
+
+
+def reference_of(model, batcher):
+    state = model.state_dict()
+    weights = {name: w.cpu().double().clone().requires_grad_() for name, w in state.items()}
+    return Reference(weights, batcher.fields, model.options, model.training)
+
+
+def reference_loss(reference, segments, batch, weight=lambda row: 1):
+    """The logits, and their weighted cross-entropy plus any auxiliary loss."""
+    rows = with_signals(examples(segments), batch)
+    logits = reference.logits(rows)
+    losses = [weight(r) * cross_entropy(x, r["label"]) for x, r in zip(logits, rows, strict=True)]
+    loss = sum(losses) / sum(map(weight, rows))
+    for sequence, history in enumerate(segments.histories):
+        if reference.options.kind == "dien":
+            events = records(history.values)
+            sampled = [events[at] for at in batch.histories[sequence].contrast.tolist()]
+            by_segment = (runs(some, history.offsets) for some in (events, sampled))
+            loss = loss + reference.auxiliary_loss(sequence, *by_segment)
+    return torch.stack(logits), loss

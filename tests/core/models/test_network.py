@@ -6,10 +6,16 @@ from torch.nn import functional as F
 from recsys_core.data import storage
 from recsys_core.data.segments import Segments
 from recsys_core.models import batch as batch_module
-from recsys_core.models import embeddings, network
+from recsys_core.models import embeddings, network, recurrence
 from tests.core.models import forms
-from tests.core.models.forms import DEVICES, FORMS, in_float64, random_network, some_segments
-from tests.reference.network import Reference, cross_entropy
+from tests.core.models.forms import (
+    DEVICES,
+    FORMS,
+    in_float64,
+    random_network,
+    reference_of,
+    some_segments,
+)
 
 
 @pytest.fixture(scope="module")
@@ -26,24 +32,6 @@ def loss_of(output, segments):
     return F.binary_cross_entropy_with_logits(output.logits, labels) + output.auxiliary_loss
 
 
-def reference_of(model, batcher):
-    weights = {name: w.cpu().clone().requires_grad_() for name, w in model.state_dict().items()}
-    return Reference(weights, batcher.fields, model.options, model.training)
-
-
-def reference_loss(reference, segments, batch):
-    rows = forms.with_signals(forms.examples(segments), batch)
-    logits = reference.logits(rows)
-    loss = sum(map(cross_entropy, logits, (row["label"] for row in rows))) / len(rows)
-    for sequence, history in enumerate(segments.histories):
-        if reference.options.kind == "dien":
-            events = forms.records(history.values)
-            sampled = [events[at] for at in batch.histories[sequence].contrast.tolist()]
-            runs = (forms.runs(some, history.offsets) for some in (events, sampled))
-            loss = loss + reference.auxiliary_loss(sequence, *runs)
-    return torch.stack(logits), loss
-
-
 def assert_same(found, expected, what=""):
     found = found.to_dense().cpu()
     torch.testing.assert_close(found, expected, rtol=1e-7, atol=1e-10, msg=lambda m: f"{what}: {m}")
@@ -54,10 +42,11 @@ def assert_same(found, expected, what=""):
 @pytest.mark.parametrize("form", FORMS)
 def test_outputs_and_gradients_follow_the_equations(dataset, monkeypatch, form, seed, device):
     monkeypatch.setattr(embeddings, "SPARSE_FROM", [10**9, forms.ITEMS_ALONE][seed])
+    monkeypatch.setattr(recurrence, "_BLOCK", [10**9, 12][seed])
     model, batcher = random_network(dataset, FORMS[form], seed, device)
     segments = some_segments(dataset, seed + 2 * list(FORMS).index(form))
     batch, reference = training_batch(batcher, segments), reference_of(model, batcher)
-    logits, expected = reference_loss(reference, segments, batch)
+    logits, expected = forms.reference_loss(reference, segments, batch)
     output = model(batch)
     loss = loss_of(output, segments)
     expected.backward()
@@ -98,7 +87,8 @@ def test_more_padding_changes_no_score_loss_or_statistic(dataset, tmp_path, monk
     def outcome(segments):
         model, batcher = random_network(dataset, FORMS[form])
         output = model(training_batch(batcher, segments))
-        return torch.cat([output.logits, loss_of(output, segments)[None], *model.buffers()])
+        found = [output.logits, loss_of(output, segments), *model.buffers()]
+        return torch.cat([values.flatten() for values in found])
 
     (everything,) = dataset.training(0, 0)
     short = everything.take(np.flatnonzero(everything.histories[0].lengths < 4))

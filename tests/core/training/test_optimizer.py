@@ -1,4 +1,4 @@
-"""The optimizer against AdamW by hand, on whole tables and on the rows that a batch touches."""
+"""The optimizer against Adam by hand, on whole tables and on the rows that a batch touches."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from recsys_core.training.optimizer import Optimizer
 from tests.core.data import logs
 from tests.core.models import forms
 
-SETTINGS = Training(learning_rate=0.01, embedding_rate=0.05, embedding_decay=0.3)
+SETTINGS = Training(learning_rate=0.01, embedding_rate=0.05)
 ITEMS = "items.tables.item.weight"
 
 
@@ -20,8 +20,8 @@ def dataset(tmp_path_factory):
 
 
 class Adam:
-    def __init__(self, weight, rate, decay):
-        self.weight, self.rate, self.decay = weight.detach().clone(), rate, decay
+    def __init__(self, weight, rate):
+        self.weight, self.rate = weight.detach().clone(), rate
         self.m, self.v = torch.zeros_like(weight), torch.zeros_like(weight)
 
     def step(self, t, gradient, rows):
@@ -29,7 +29,7 @@ class Adam:
             self.m[row] = 0.9 * self.m[row] + 0.1 * gradient[row]
             self.v[row] = 0.999 * self.v[row] + 0.001 * gradient[row] ** 2
             move = self.m[row] / (1 - 0.9**t) / ((self.v[row] / (1 - 0.999**t)).sqrt() + 1e-8)
-            self.weight[row] -= self.rate * (move + self.decay * self.weight[row])
+            self.weight[row] -= self.rate * move
 
 
 def backward(model, batcher, segments):
@@ -45,12 +45,12 @@ def codes_in(segments):
 @pytest.mark.parametrize("device", forms.DEVICES)
 @pytest.mark.parametrize("l2", [0, 0.5])
 @pytest.mark.parametrize("sparse", [False, True])
-def test_steps_are_adamw_with_mini_batch_aware_l2(dataset, monkeypatch, sparse, l2, device):
+def test_steps_are_adam_with_mini_batch_aware_l2(dataset, monkeypatch, sparse, l2, device):
     monkeypatch.setattr(embeddings, "SPARSE_FROM", forms.ITEMS_ALONE if sparse else 10**9)
-    form = {"kind": "din", "activation": "prelu", "mini_batch_l2": l2}
+    form = {"kind": "din", "mini_batch_l2": l2}
     model, batcher = forms.random_network(dataset, form, device=device)
     optimizer, table = Optimizer(model, dataset.encoder, SETTINGS), model.get_parameter(ITEMS)
-    of_table, of_layer = Adam(table, 0.05, 0.3), Adam(model.first.weight, 0.01, 0)
+    of_table, of_layer = Adam(table, 0.05), Adam(model.first.weight, 0.01)
     counts = np.bincount([row["code"] for row in logs.stored(dataset, "train")])
 
     for t in range(1, 5):
@@ -70,7 +70,7 @@ def test_steps_are_adamw_with_mini_batch_aware_l2(dataset, monkeypatch, sparse, 
 def test_sparse_rows_match_a_dense_table_where_every_batch_touches_them(dataset, monkeypatch):
     def logits_after_steps(sparse_from):
         monkeypatch.setattr(embeddings, "SPARSE_FROM", sparse_from)
-        form = {"kind": "dien", "activation": "prelu", "mini_batch_l2": 0.1}
+        form = {"kind": "dien", "mini_batch_l2": 0.1}
         model, batcher = forms.random_network(dataset, form)
         optimizer = Optimizer(model, dataset.encoder, SETTINGS)
         for _ in range(5):

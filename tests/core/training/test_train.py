@@ -102,7 +102,8 @@ def test_a_new_process_scores_raw_ids_the_same(tmp_path):
 @pytest.mark.parametrize("model", MODELS)
 def test_histories_that_are_all_empty_or_all_of_one_event(tmp_path, model, length):
     samples = [event | {"past": event["action"] * length} for event in random_log()]
-    found = scores(trained(tmp_path, samples, PREPARED, models=[MODELS[model]]))
+    data = PREPARED | TABLES | ({"label": None} if model == "din" else {})
+    found = scores(trained(tmp_path, samples, data, features=FEATURES, models=[MODELS[model]]))
     assert ((found > 0) & (found < 1)).all()
 
 
@@ -175,6 +176,7 @@ def test_options_that_do_not_fit_the_data_are_refused(tmp_path, data, history, o
         trained(tmp_path, random_log(), data, history=history, models=[{"kind": "dien"} | options])
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_a_diverged_network_is_not_saved(tmp_path):
     settings = THOROUGH | {"learning_rate": 1e30, "embedding_rate": 1e30}
     recipe = logs.recipe_for(tmp_path, random_log(), training=settings)
