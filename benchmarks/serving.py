@@ -24,7 +24,6 @@ import pyarrow.parquet as pq
 
 import tasks  # noqa: F401  (switches telemetry off before MLflow is imported)
 from recsys_core.api import Experiment, load_recipe
-from recsys_core.batch.scoring import score_file
 from recsys_core.data.requests import Request
 from recsys_core.data.simulator import simulate
 
@@ -152,11 +151,12 @@ def batch_line(kind, folder, sample, rows):
 
     recipe, source, target = (folder / n for n in ("recipe.yaml", "input.parquet", "out.parquet"))
     command = [BIN / "recsys", "score", recipe, source, "--output", target, "--set", f"name={kind}"]
-    whole = seconds(lambda: subprocess.run(command, check=True, capture_output=True))[0]
+    start = time.perf_counter()
+    answer = subprocess.run([*command, "--json"], check=True, capture_output=True).stdout
+    whole, work = time.perf_counter() - start, json.loads(answer)["seconds"]
     model = load_predictor(f"models:/{kind}/1")
     scores = pd.read_parquet(target)["score"][:1000]
     assert np.allclose(scores, model.predict(sample[:1000])["score"], rtol=0, atol=1e-5)
-    work = seconds(lambda: score_file(model, load_recipe(recipe), str(source), target, folder))[0]
 
     segments = Request.parse(pa.table(sample), model.encoder).segments()
     bare = len(sample) / seconds(lambda: model.predict(sample))[0]

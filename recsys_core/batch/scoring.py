@@ -1,6 +1,7 @@
 """From a file of rows to the same rows, in their order, with a `score`."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
@@ -35,6 +36,7 @@ class Scored(BaseModel, frozen=True):
     written: int
     histories: str
     """Where they came from: `input` or `log`."""
+    seconds: float
 
 
 def score_file(
@@ -47,7 +49,7 @@ def score_file(
     observe: Observer = lambda done, total: None,
 ) -> Scored:
     """Score a file, folder, glob or URL. `cache` holds the parsed log and the work in hand."""
-    schema = predictor.encoder.schema
+    schema, began = predictor.encoder.schema, time.monotonic()
     if top_k is not None and (top_k < 1 or not schema.user):
         raise BadInput("--top-k: give 1 or more, and a model whose recipe names data.user.")
     cache.mkdir(parents=True, exist_ok=True)
@@ -69,8 +71,10 @@ def score_file(
         kept = _kept(pieces, schema, scores, top_k, scratch) if top_k else None
         _write(pieces, scores, kept, target)
         written = len(scores) if kept is None else np.count_nonzero(kept)
-    histories = "input" if own else "log"
-    return Scored(output=target, rows=len(scores), written=written, histories=histories)
+    histories, seconds = "input" if own else "log", time.monotonic() - began
+    return Scored(
+        output=target, rows=len(scores), written=written, histories=histories, seconds=seconds
+    )
 
 
 def _check_target(target: Path, files: Sequence[File], recipe: Recipe) -> None:

@@ -189,8 +189,10 @@ def _events(histories: pa.Table, schema: Schema) -> pa.Table:
             _require(events, "label", raw, schema.label.column, problem)
     keys = {"user_key": owners, "item_key": hash_column(events["item"])}
     events = with_columns(events, keys | {name: sent[name] for name in sent.column_names})
-    order = np.lexsort([tie_breaker(events, schema), events["time"].to_numpy(), owners])
-    return events.take(order)
+    times = events["time"].to_numpy()
+    if ((np.diff(times) > 0) | (np.diff(owners) > 0)).all():
+        return events
+    return events.take(np.lexsort([tie_breaker(events, schema), times, owners]))
 
 
 def _side_by_side(histories: pa.Table, schema: Schema) -> tuple[pa.Table, np.ndarray]:

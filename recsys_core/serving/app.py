@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from recsys_core.errors import BadInput
 from recsys_core.predictor import naming_rows
@@ -33,7 +34,10 @@ def create_app(name: str, follower: Follower, token: str = "") -> FastAPI:
 
     async def answer(question: Question, request: Request) -> Response:
         _admit(request, token)
-        body = await _body(request)
+        try:
+            body = await _body(request)
+        except ClientDisconnect:  # no fault of ours, so no traceback in the log
+            raise HTTPException(400, "The body was cut off.") from None
         return await asyncio.wrap_future(scorer.submit(_answer, question, body, follower.current))
 
     app = FastAPIOffline(title=f"recsys: {name}", redoc_url=None, lifespan=lifespan)
@@ -50,9 +54,10 @@ def create_app(name: str, follower: Follower, token: str = "") -> FastAPI:
 
     @app.get("/health")
     async def health() -> messages.Health:
-        """The version in service."""
-        version = follower.current.version
-        return messages.Health(model_version=version, name=name, problem=follower.problem)
+        """The version in service, and the columns that it reads."""
+        model, problem = follower.current, follower.problem
+        version, columns = model.version, model.predictor.columns
+        return messages.Health(model_version=version, name=name, columns=columns, problem=problem)
 
     @app.exception_handler(HTTPException)
     async def refuse(request: Request, error: HTTPException) -> Response:

@@ -140,6 +140,7 @@ class Rankings(Reply):
 
 class Health(Reply):
     name: str
+    columns: list[str]
     problem: str | None = Field(description="Why the champion may not be the one in service.")
 
 

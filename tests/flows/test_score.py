@@ -11,6 +11,7 @@ from recsys_core.serving.app import create_app
 from recsys_core.serving.follower import Follower
 from tasks.tracking.logged_model import load_predictor
 from tests.commands import recsys, recsys_json
+from tests.flows.test_up import ANY_PORTS, NEVER, prefect_command, up
 from tests.served import held_out, model, promote, records
 
 ITEM_COLUMNS = ["item", "price", "shelf"]
@@ -72,3 +73,14 @@ def test_without_a_champion_nothing_is_scored(registry, prefect):
 def test_an_output_of_no_known_kind_is_refused_at_once():
     arguments = recipe_of(model("numbered")), "rows.csv", "--output", "s3://bucket/out.csv"
     assert "local file" in recsys("score", *arguments, status=2).stderr
+
+
+@pytest.mark.slow
+def test_the_deployment_scores_a_file_beside_the_recipe(shop, registry, tmp_path):
+    recsys("run", shop.recipe)
+    shop.events.head(50).to_csv(shop.recipe.with_name("rows.csv"), index=False)
+    with up(shop.recipe, *ANY_PORTS, *NEVER, log=tmp_path / "log") as stack:
+        parameters = "-p", "input=rows.csv", "-p", "output=scored.parquet"
+        prefect_command(stack.api, "deployment", "run", "score/on-demand", *parameters, "--watch")
+    scores = pd.read_parquet(shop.recipe.with_name("scored.parquet"))["score"]
+    assert len(scores) == 50 and scores.between(0, 1).all()

@@ -110,7 +110,8 @@ def test_a_large_body_is_refused_whether_or_not_it_gives_its_length(client):
 
 
 def test_health_and_unknown_routes_name_the_version(client):
-    assert client.get("/health").json() == {"model_version": 3, "name": "shop", "problem": None}
+    health = {"model_version": 3, "name": "shop", "columns": list(ROW), "problem": None}
+    assert client.get("/health").json() == health
     assert client.get("/rank").json() == {"model_version": 3, "message": "Method Not Allowed"}
 
 
