@@ -53,6 +53,7 @@ class BaselineResult(BaseModel, frozen=True):
     valid_auc: float | None = None
     test_auc: float | None = None
     test_gauc: float | None = None
+    test_logloss: float | None = None
 
 
 class Results(BaseModel, frozen=True):

@@ -59,9 +59,9 @@ def publish(job: Job, outcome: Outcome) -> None:
 def show_in_prefect(name: str, result: str, text: str) -> None:
     """Name the flow run after its result. Its artifact joins those of the earlier ones."""
     key = re.sub(r"[^a-z0-9]+", "-", f"{flow_run.flow_name}-{name}".lower())
-    create_markdown_artifact(text, key, links.literal(f"{name}: {result}"))
     with get_client(sync_client=True) as client:
         client.update_flow_run(flow_run.id, name=f"{name} {result}")
+    create_markdown_artifact(text, key, links.literal(f"{name}: {result}"))
 
 
 def _judged_against(job: Job, outcome: Outcome) -> Champion | None:

@@ -74,7 +74,10 @@ def conclude(search: Search, output: Path) -> Tuned:
         trials=done,
     )
     write_recipe(space.applied(search.recipe, best.model, best.settings), output, tuned.headline)
-    pages = {"MLflow run": run_page(name, tuned.run_id), "All runs": runs_page(name)}
+    pages = {
+        "MLflow run": run_page(name, tuned.run_id),
+        "All runs": runs_page(name),
+    }
     pages["Prefect run"] = links.flow_run_page()
     parts = [
         f"**{links.literal(tuned.headline)}**",

@@ -42,8 +42,8 @@ def scoreboard(results: Results) -> list[list[object]]:
         figures = [model.valid_auc, model.test_auc, model.test_gauc, model.test_logloss]
         rows.append([name, *figures, f"{model.train_samples_per_s:,.0f}"])
     for name, baseline in results.baselines.items():
-        figures = [baseline.valid_auc, baseline.test_auc, baseline.test_gauc]
-        rows.append([f"{name} baseline", *figures, None, None])
+        figures = [baseline.valid_auc, baseline.test_auc, baseline.test_gauc, baseline.test_logloss]
+        rows.append([f"{name} baseline", *figures, None])
     return rows
 
 

@@ -23,8 +23,16 @@ def runs_page(name: str) -> str:
 
 
 def comparison_page(name: str, run_ids: list[str]) -> str:
-    chosen = {"runs": json.dumps(run_ids), "experiments": json.dumps([experiment_id(name)])}
-    return _page("compare-runs", chosen)
+    return _page("compare-runs", _chosen(name, run_ids))
+
+
+def curves_page(name: str, run_ids: list[str]) -> str:
+    curve = {"metric": '"epoch_valid_auc"', "plot_metric_keys": '["epoch_valid_auc"]'}
+    return _page("metric", _chosen(name, run_ids) | curve | {"x_axis": "step"})
+
+
+def _chosen(name: str, run_ids: list[str]) -> dict[str, str]:
+    return {"runs": json.dumps(run_ids), "experiments": json.dumps([experiment_id(name)])}
 
 
 def _page(path: str, query: dict[str, str] | None = None) -> str:
@@ -49,6 +57,7 @@ class Pages:
             "Report": outcome.report and run_page(name, self.parent, f"/artifacts/{PAGE}"),
             "MLflow run": run_page(name, self.parent),
             "Compare models": len(run_ids) > 1 and comparison_page(name, run_ids),
+            "Curves": curves_page(name, run_ids),
             "All runs": runs_page(name),
             "Registry": _page(f"models/{name}/versions/{outcome.version}"),
             "Prefect run": flow_run_page(),

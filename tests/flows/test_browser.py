@@ -55,6 +55,8 @@ def test_one_can_follow_a_promotion_from_prefect_through_mlflow_and_back(night, 
     see_the_report(page.frame_locator("iframe.mlflow-html-iframe"), night)
     page.goto(links["Compare models"])
     see_the_comparison(page, night)
+    page.goto(links["Curves"])
+    see_the_curves(page)
     page.goto(links["All runs"])
     see_the_table_of_runs(page, night)
     page.goto(links["Registry"])
@@ -86,7 +88,7 @@ def see_the_flow_run(page, night):
     expect(page.get_by_role("row", name=re.compile("^dien"))).to_contain_text(
         f"{night.aucs['v1 dien']:.4f}"
     )
-    titles = "Report", "Compare models", "All runs", "Registry"
+    titles = "Report", "Compare models", "Curves", "All runs", "Registry"
     return {t: page.get_by_role("link", name=t, exact=True).get_attribute("href") for t in titles}
 
 
@@ -107,14 +109,20 @@ def see_the_comparison(page, night):
 
     expect(row("Run Name:")).to_have_text(["v1 din", "v1 dien"])
     expect(row("model.kind")).to_have_text(["din", "dien"])
-    expect(row("test_auc")).to_have_text([re.compile(r"0\.\d+")] * 2)
-    shown = [float(text) for text in row("test_auc").all_inner_texts()]
-    assert shown == pytest.approx([night.aucs["v1 din"], night.aucs["v1 dien"]], abs=1e-3)
+    page.get_by_text("Metrics", exact=True).last.evaluate("heading => heading.scrollIntoView()")
+    expect(page.get_by_role("link", name="test_auc", exact=True)).to_be_visible()
+    for name in "v1 din", "v1 dien":  # a grid of loose cells, rounded to three places
+        rounded = re.compile(rf"^{night.aucs[name]:.3g}0*$")
+        expect(page.get_by_text(rounded).last).to_be_attached()
+
+
+def see_the_curves(page):
+    for name in "v1 din", "v1 dien":
+        expect(page.get_by_text(f"{name} (epoch_valid_auc)")).to_be_visible()
+        expect(page.get_by_role("row", name=name)).to_contain_text("(step=3)")
 
 
 def see_the_table_of_runs(page, night):
     expect(page.get_by_text(f"v1 promoted ({night.champion.model})")).to_be_visible()
     expect(page.get_by_text(re.compile(r"test rows \(\w{8}\)"))).to_be_visible()
-    expect(page.locator('.ag-cell[col-id$="test_auc"]')).to_contain_text(
-        str(night.champion.test_auc)[:6]
-    )
+    expect(page.get_by_role("gridcell", name=str(night.champion.test_auc))).to_be_visible()

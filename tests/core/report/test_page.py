@@ -3,6 +3,7 @@
 import re
 from html import unescape
 
+import pandas as pd
 import pytest
 
 from tests.core.data import logs
@@ -77,6 +78,14 @@ def test_text_from_the_data_stays_text_and_nothing_is_fetched(tmp_path):
     assert column in text_of(html) and column not in html
     assert "<img src=x" not in html and "<script" not in html
     assert set(re.findall(r'(?:src|href)="(\w*)', html)) == {"data"}
+
+
+def test_a_model_whose_scores_are_nan_still_gets_its_report(tmp_path):
+    broken = run(tmp_path, logs.random_log())
+    path = broken.assessment.predictions("din")
+    pd.read_parquet(path).assign(score=float("nan")).to_parquet(path)
+    standings = table(broken.report().read_text(), "standings")
+    assert standings["din"]["AUC"] == "-" != standings["trees baseline"]["AUC"]
 
 
 POSITIVES = {"data": logs.ROLES | logs.TABLES, "features": logs.FEATURES, "models": ["dien"]}
