@@ -12,7 +12,7 @@ from prefect.client.schemas.objects import State, TaskRun
 from prefect.runtime import task_run
 
 from tasks.display import showing
-from tasks.outages import is_outage
+from tasks.outages import briefly, is_outage
 from tasks.tracking.registry import ChampionChanged
 
 P = ParamSpec("P")
@@ -48,5 +48,5 @@ def _shown(function: Callable[P, R]) -> Callable[P, R]:
 def _worth_retrying(task: Task[Any, Any], run: TaskRun, state: State[Any]) -> bool:
     error = state.result(raise_on_failure=False)
     if retry := isinstance(error, ChampionChanged) or is_outage(error):
-        log.warning("%s failed (attempt %d): %s", run.name, run.run_count, error)
+        log.warning("%s failed (attempt %d): %s", run.name, run.run_count, briefly(error))
     return retry

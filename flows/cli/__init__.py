@@ -42,7 +42,7 @@ def main() -> None:
         say(f"Error: {error}")
         sys.exit(2)
     except Exception as error:
-        from tasks.outages import is_outage
+        from tasks.outages import briefly, is_outage
 
-        say(f"Error: {error}" if is_outage(error) else traceback.format_exc())
+        say(f"Error: {briefly(error)}" if is_outage(error) else traceback.format_exc())
         sys.exit(1)

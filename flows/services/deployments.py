@@ -3,17 +3,14 @@
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import yaml
 from prefect import get_client
-from prefect.automations import AutomationCore, ChangeFlowRunState, EventTrigger, Posture
+from prefect.automations import AutomationCore
 from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.client.schemas.objects import StateType
-from prefect.events import ResourceSpecification
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.workers.process import ProcessWorker
 
@@ -22,28 +19,11 @@ from recsys_core.folders import home
 
 POOL = "recsys"
 
-# Where worker and flow die together, nothing else would end the run and free its slot.
-WATCHDOG = AutomationCore(
-    name="recsys: mark silent runs as crashed",
-    trigger=EventTrigger(
-        posture=Posture.Proactive,
-        match=ResourceSpecification({"prefect.resource.id": "prefect.flow-run.*"}),
-        match_related=ResourceSpecification(
-            {"prefect.resource.role": "tag", "prefect.resource.id": "prefect.tag.recsys"}
-        ),
-        after={"prefect.flow-run.heartbeat"},
-        expect={"prefect.flow-run.*"},
-        for_each={"prefect.resource.id"},
-        within=timedelta(seconds=90),
-    ),
-    actions=[ChangeFlowRunState(state=StateType.CRASHED, message="No heartbeat for 90 seconds.")],
-)
-
 
 def deploy(recipe: Path | None, overrides: Sequence[str], cron: str | None) -> list[str]:
     """Create or update the work pool, the watchdog and the deployments. Returns their names."""
     _prepare_server()
-    project = yaml.safe_load((files("flows") / "prefect.yaml").read_text())
+    project = _packaged("prefect.yaml")
     for deployment in project["deployments"]:
         _fill_in(deployment, recipe, overrides, cron)
     folder = home() / "prefect"
@@ -71,5 +51,10 @@ def _prepare_server() -> None:
             client.create_work_pool(
                 WorkPoolCreate(name=POOL, type="process", base_job_template=template)
             )
-        if not client.read_automations_by_name(WATCHDOG.name):
-            client.create_automation(WATCHDOG)
+        watchdog = AutomationCore.model_validate(_packaged("watchdog.yaml"))
+        if not client.read_automations_by_name(watchdog.name):
+            client.create_automation(watchdog)
+
+
+def _packaged(name: str) -> dict[str, Any]:
+    return yaml.safe_load((files("flows") / name).read_text())

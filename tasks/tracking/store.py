@@ -47,9 +47,10 @@ def experiment_id(name: str) -> str:
 
 
 def unavailable(error: BaseException) -> bool:
-    """Whether this is MLflow's way of saying that its server or database is out of reach."""
+    """Whether this is MLflow's way of saying that its server, database or files failed it."""
     return isinstance(error, MlflowException) and (
-        error.error_code == "TEMPORARILY_UNAVAILABLE" or error.message.startswith("API request to")
+        error.error_code == "TEMPORARILY_UNAVAILABLE"
+        or error.message.startswith(("API request to", "The following failures occurred"))
     )
 
 

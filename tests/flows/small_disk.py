@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from recsys_core.folders import home
-from tasks.outages import is_outage
+from tasks.outages import briefly, is_outage
 from tasks.tracking.registry import Registry
 from tests.commands import recsys
 from tests.flows import checks
@@ -28,14 +28,14 @@ message = recsys("run", shop.recipe, status=1).stderr
 assert "Traceback" not in message and ("No space left" in message or "full" in message), message
 
 failures = 0
-for room in range(0, 20_000_000, 200_000):
+for room in range(0, 20_000_000, 300_000):
     leave_room(room)
     try:
         outcome = shop.retrain()
         break
     except Exception as error:
         assert is_outage(error), error
-        print(f"With room for {room:,} bytes: {error}")
+        print(f"With room for {room:,} bytes: {briefly(error)}")
         failures += 1
     ballast.unlink()
     checks.assert_the_champion_scores()

@@ -1,12 +1,20 @@
 """The flow, in this process, against a real Prefect server and MLflow store."""
 
+import re
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
+from prefect.automations import AutomationCore
+from prefect.blocks.webhook import Webhook
 from prefect.client.schemas.filters import FlowRunFilter
 
 from flows.ingest import ingest
@@ -172,3 +180,25 @@ def test_the_champions_choice_of_history_events_is_kept(shop):
     assert shop.retrain().dataset.history_events == "positive"
     assert shop.retrain().decision == "unchanged"
     assert shop.retrain("gate.ignore_champion=true").dataset.history_events == "all"
+
+
+def test_the_manuals_alert_reaches_a_webhook(shop, prefect):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.send_response(204)
+            self.end_headers()
+
+    manual = (Path(__file__).parents[2] / "docs" / "operating.md").read_text()
+    [alert] = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    with HTTPServer(("127.0.0.1", 0), Hook) as server, ExitStack() as cleanup:
+        threading.Thread(target=server.serve_forever).start()
+        cleanup.callback(server.shutdown)
+        block = Webhook(url=f"http://127.0.0.1:{server.server_port}").save("alerts", overwrite=True)
+        automation = AutomationCore(**yaml.safe_load(alert.replace("BLOCK_ID", str(block))))
+        cleanup.callback(prefect.delete_automation, prefect.create_automation(automation))
+        with pytest.raises(BadInput):
+            shop.retrain("data.item=sku")
+        eventually(lambda: any("retrain.failed" in text and "sku" in text for text in received))
