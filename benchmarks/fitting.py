@@ -13,7 +13,14 @@ from recsys_core.training import train
 
 SEEDS = (0, 1, 2)
 
-PLAIN = {"signals": [], "product": False, "contrastive": 0, "mini_batch_l2": 0, "id_dropout": 0}
+PLAIN = {
+    "signals": [],
+    "product": False,
+    "contrastive": 0,
+    "mini_batch_l2": 0,
+    "id_dropout": 0,
+    "alpha": 1,
+}
 """The options that leave a model with no more than its paper gives it."""
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from recsys_core.models.batch import History, Pairs
 from recsys_core.models.gathering import pair_dots, spread
-from recsys_core.models.layers import Mlp
+from recsys_core.models.layers import Mlp, linear
 from recsys_core.recipe.modelling import Model
 
 
@@ -27,13 +27,13 @@ class ActivationUnit(nn.Module):
         # The first layer equals Aq + Bk + C(q * k), and only its last term is work per pair.
         of_q, of_k, of_difference, of_product, of_signals = self.first.weight.split(self.widths, 1)
         by_row = F.linear(q, of_q + of_difference, self.first.bias)
-        by_event = F.linear(k, of_k - of_difference)
+        by_event = linear(k, of_k - of_difference)
         row, event = history.pairs.row, history.pairs.event
         q_pairs, k_pairs, x, of_event = (
             spread(values.to(dtype), index, padded=True)
             for values, index in ((q, row), (k, event), (by_row, row), (by_event, event))
         )
-        x.add_(of_event).addmm_(q_pairs * k_pairs, of_product.to(dtype).T)
+        x.add_(of_event).add_(linear(q_pairs * k_pairs, of_product))
         if len(signals := history.pair_signals):
             signals = F.pad(signals.to(dtype), (0, len(x) - history.pairs.count))
             x.addmm_(signals.T, of_signals.to(dtype).T)

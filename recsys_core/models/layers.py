@@ -11,17 +11,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recsys_core.models.batch import rounded_up
 from recsys_core.recipe.modelling import Activation
+
+_MANY_ROWS = 4096
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if len(x) >= _MANY_ROWS and _scoring_on_cpu(x):
+        # On AMD processors oneDNN multiplies twice as fast as the default. It has no gradient.
+        spare = rounded_up(len(x)) - len(x)
+        padded, weight = F.pad(x, (0, 0, 0, spare)) if spare else x, weight.contiguous()
+        return torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")[: len(x)]
     return F.linear(x, weight.to(x.dtype), None if bias is None else bias.to(x.dtype))
+
+
+def _scoring_on_cpu(x: Tensor) -> bool:
+    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_grad_enabled()
+    return plain and torch.backends.mkldnn.is_available()
 
 
 class Plain(nn.Module):
     def __init__(self, kind: Activation) -> None:
         super().__init__()
-        self.function = torch.relu if kind == "relu" else torch.sigmoid
+        self.function = torch.relu_ if kind == "relu" else torch.sigmoid_
 
     def forward(self, x: Tensor, real: int) -> Tensor:
         return self.function(x)

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recsys_core.models.batch import Index
+from recsys_core.models.layers import linear
 
 _OPEN = 50.0
 """A sigmoid of this is 1, in any precision."""
@@ -38,7 +39,8 @@ class Gru(nn.Module):
         self, inputs: Tensor, order: Index, sizes: list[int], attention: Tensor | None = None
     ) -> Tensor:
         """[T, H] states. Each input is projected once, however often `order` takes it."""
-        gates, proposal, weight = self.gates(inputs), self.proposal(inputs), self.state_gates.weight
+        gates, proposal = (linear(inputs, x.weight, x.bias) for x in (self.gates, self.proposal))
+        weight = self.state_gates.weight
         if len(weight) == self.size:
             gates = F.pad(gates, (0, self.size), value=_OPEN)
             weight = F.pad(weight, (0, 0, 0, self.size))

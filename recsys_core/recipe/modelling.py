@@ -39,7 +39,7 @@ class Model(Section):
     """Whether attention weights add up to 1."""
     product: bool = True
     """Whether the tower also takes `interest * candidate`."""
-    tower: tuple[Size, ...] = Field((128, 64), min_length=1)
+    tower: tuple[Size, ...] = Field((192, 64), min_length=1)
     """The tower's hidden sizes."""
     activation: Activation = "relu"
     """The tower's nonlinearity."""
@@ -47,7 +47,7 @@ class Model(Section):
     """DIEN's interest evolution."""
     auxiliary: Literal["next", "label", "none"] = "next"
     """DIEN's auxiliary loss: tell the next event from a sampled one, or each event's label."""
-    alpha: NonNegativeFloat = 1.0
+    alpha: NonNegativeFloat = 0.1
     """The auxiliary loss's weight."""
     max_norm: PositiveFloat | None = None
     """A cap on the norm of each embedding of an item."""
