@@ -1,8 +1,8 @@
 """Ten successive retrains on a growing log: from the last model, and afresh."""
 
+from functools import partial
 from pathlib import Path
 from statistics import mean
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import numpy as np
@@ -26,22 +26,21 @@ def whole_log(recipe: Recipe) -> pd.DataFrame:
 
 def replay(bench: Bench, example: str) -> list[dict[str, dict[str, float]]]:
     log, nights = whole_log(bench.recipe(example)), []
-    with TemporaryDirectory() as scratch:
-        root, parent = Path(scratch), None
-        recipe = bench.recipe(example, [f"data.path={root / 'log.parquet'}"])
-        for night, share in enumerate(SHARES):
-            log.head(round(share * len(log))).to_parquet(root / "log.parquet", index=False)
-            dataset, model = ingest(recipe, root), recipe.models[0]
-            runs = {"warm": fitted(dataset, recipe, model, root / f"warm-{night}", parent)}
-            if parent:
-                runs["fresh"] = fitted(dataset, recipe, model, root / f"fresh-{night}")
-                nights.append(runs)
-            parent = root / f"warm-{night}" / "model"
+    root, parent = bench.work / f"nights-{example}", None
+    root.mkdir(parents=True, exist_ok=True)
+    recipe = bench.recipe(example, [f"data.path={root / 'log.parquet'}"])
+    for night, share in enumerate(SHARES):
+        log.head(round(share * len(log))).to_parquet(root / "log.parquet", index=False)
+        fit = partial(fitted, ingest(recipe, root), recipe, recipe.models[0])
+        fresh = fit(folder := root / f"fresh-{night}")
+        if parent:
+            nights.append({"fresh": fresh, "warm": fit(folder := root / f"warm-{night}", parent)})
+        parent = folder / "model"
     return nights
 
 
 def row(bench: Bench, example: str) -> list[str]:
-    nights = bench.remembered(f"warm-{example}", lambda: replay(bench, example))
+    nights = replay(bench, example)
     fresh, warm = ([night[start] for night in nights] for start in ("fresh", "warm"))
     gaps = [w["test_auc"] - f["test_auc"] for w, f in zip(warm, fresh, strict=True)]
     share = sum(run["seconds"] for run in warm) / sum(run["seconds"] for run in fresh)
@@ -50,6 +49,7 @@ def row(bench: Bench, example: str) -> list[str]:
 
 
 def main(work: Path, examples: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """WORK keeps finished runs, so that the benchmark can be stopped and taken up again."""
     header = ["Data", "Test AUC afresh", "Warm", "Worst night", "Warm time / fresh time"]
     print_table(header, (row(Bench(work), name) for name in examples or ["movies", "retail"]))
 

@@ -43,8 +43,8 @@ def train(
     if result.exists():
         return Fit.model_validate_json(result.read_bytes()).model_copy(update={"model_path": saved})
     _refuse_misfit(model, dataset)
-    trainer = Trainer(dataset, model, recipe.training)
     warm = WarmStart.plan(start_from, dataset, model) if start_from else None
+    trainer = Trainer(dataset, model, warm.settings(recipe.training) if warm else recipe.training)
     if checkpoint.exists():
         trainer.resume(checkpoint)
         logger.info("%s: resuming after epoch %d", model.name, len(trainer.curve))

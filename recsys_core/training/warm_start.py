@@ -1,6 +1,5 @@
 """Starting from an earlier model: its weights, and mostly the events that it has not seen."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,20 +16,18 @@ from recsys_core.data.segments import Segments
 from recsys_core.models.embeddings import Outcomes, Table
 from recsys_core.models.network import Network
 from recsys_core.predictor import Predictor
-from recsys_core.recipe.modelling import Model
+from recsys_core.recipe.modelling import Model, Training
 
-_REPLAY = float(os.environ.get("REPLAY", 1.0))
-"""Old events replayed in an epoch, for each new one."""
-_LEAST_REPLAY = 0.02
-"""The share of the old events that is replayed however few are new."""
+_REPLAY = 5
+"""An epoch replays one in this many of the older segments."""
+_CAUTION = 0.25
+"""Layers that are already trained learn at this share of the usual rate."""
 
 
 @dataclass(frozen=True)
 class WarmStart:
     parent: Predictor
     since: int
-    replay: float
-    """The share of the older segments that an epoch takes."""
     samples: int
 
     @classmethod
@@ -46,15 +43,18 @@ class WarmStart:
             return None
         events = overview.splits["train"].events
         old = sum(int((part["time"].to_numpy() <= since).sum()) for part in dataset.parts("events"))
-        replay = min(1, max(_LEAST_REPLAY, _REPLAY * (events - old) / max(old, 1)))
-        share = (events - old + replay * old) / events
-        return cls(parent, since, replay, round(share * dataset.rows["train"]))
+        share = (events - old + old / _REPLAY) / events
+        return cls(parent, since, round(share * dataset.rows["train"]))
+
+    @staticmethod
+    def settings(usual: Training) -> Training:
+        return usual.model_copy(update={"learning_rate": usual.learning_rate * _CAUTION})
 
     def thin(self, parts: Iterator[Segments]) -> Iterator[Segments]:
         """The segments with a new row, and some of the rest. They come shuffled."""
         for segments in parts:
             newest = np.maximum.reduceat(segments.rows.values["time"], segments.rows.offsets[:-1])
-            replayed = np.diff(np.ceil(np.arange(len(segments) + 1) * self.replay)) > 0
+            replayed = np.arange(len(segments)) % _REPLAY == 0
             yield segments.take(np.flatnonzero((newest > self.since) | replayed))
 
     def initialise(self, network: Network, encoder: Encoder) -> None:
