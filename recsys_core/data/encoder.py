@@ -110,7 +110,7 @@ class Encoder:
         return {"outcome": labels.astype(np.int32), "value": values}
 
     def _features(self, events: pa.Table, side: str) -> Arrays:
-        encoded = {}
+        encoded: Arrays = {}
         for origin, (keys, values) in self._lookups.items():
             if slots := self.schema.slots(side=side, origin=origin):
                 found = keys.get_indexer(self._keys(events, _KEYS[origin]))

@@ -6,6 +6,7 @@ import logging
 import os
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -33,7 +34,7 @@ logger = logging.getLogger(__name__)
 def dataset_key(recipe: Recipe, digest: str | None = None) -> str:
     """Names all that a dataset depends on: the input's bytes, the settings and the format."""
     sections = {"data", "features", "history", "split", "negatives", "vocabularies"}
-    places = {"data": {"path": True, "items": {"path"}, "users": {"path"}}}
+    places: Any = {"data": {"path": True, "items": {"path"}, "users": {"path"}}}
     settings = recipe.model_dump(mode="json", include=sections, exclude=places)
     content = json.dumps([FORMAT, PARSED_FORMAT, digest or data_digest(recipe), settings])
     return hashlib.sha256(content.encode()).hexdigest()[:20]

@@ -83,7 +83,8 @@ def cut(
     sizes = np.diff(run_starts(owners[order], *starts), append=len(order))
     heads = np.flatnonzero(positions(sizes) % group_size == 0)
     longest = np.maximum.reduceat(lengths, heads)
-    ordered = take(rows, order) | {"length": lengths.astype(np.int16), "index": order}
+    ordered = take(rows, order)
+    ordered.update(length=lengths.astype(np.int16), index=order)
     histories = tuple(
         Ragged.gather(window.events, start[heads], length)
         for window, start, length in zip(windows, starts, longest.T, strict=True)

@@ -47,7 +47,8 @@ def contest(folder, kinds, options, signal, events, *overrides):
 
 @pytest.mark.parametrize("options", [PAPERS, {}], ids=["papers", "defaults"])
 def test_din_beats_pooling(tmp_path, options):
-    overrides = "training.epochs=8", "history.max_length=20"
+    # The paper's DIN sits on a plateau for some epochs before its attention finds the brands.
+    overrides = "training.epochs=12", "training.patience=12", "history.max_length=20"
     found = contest(tmp_path, KINDS[:2], options, Signal(), 30_000, *overrides)
     pooling, din, popularity, trees, best = found
     assert pooling + 0.02 < din < best
