@@ -51,7 +51,8 @@ def roc(rows: Rows) -> bytes:
     axes = _axes("false positive rate", "true positive rate")
     axes.plot([0, 1], [0, 1], **_GUIDE)
     for contender, colour in zip(rows.contenders, colours(rows.contenders).values(), strict=True):
-        axes.plot(*roc_points(rows.labels, contender.scores), color=colour, label=contender.name)
+        points, layer = roc_points(rows.labels, contender.scores), 2 + (contender.role == "best")
+        axes.plot(*points, color=colour, label=contender.name, zorder=layer)
     return _png(axes)
 
 
