@@ -39,7 +39,7 @@ def forms(bench: Bench) -> Iterator[list[str]]:
     base = None
     for form in FORMS:
         model = Model.model_validate(PAPER | form)
-        aucs = test_aucs(bench, f"ablation-{model.name}", "beauty", ["training.patience=1"], model)
+        aucs = test_aucs(bench, f"ablation-{model.name}", "beauty", [], model)
         base = base or mean(aucs)
         gain = relative_improvement(mean(aucs), base)
         yield [model.name, f"{mean(aucs):.4f}", f"{stdev(aucs):.4f}", f"{gain:+.1%}"]

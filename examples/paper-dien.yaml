@@ -21,3 +21,4 @@ models:
     alpha: 1
     tower: [200, 80]
     activation: dice
+training: {patience: 4}

@@ -21,3 +21,4 @@ models:
     attention_layers: [36]
     attention_activation: dice
     softmax: false
+training: {patience: 4}
