@@ -171,12 +171,13 @@ def test_a_warm_start_needs_newer_data_and_the_champions_recipe(shop):
 
 
 def test_the_champions_choice_of_history_events_is_kept(shop):
-    def rarer(share):
+    def at_rate(rate):
+        share = 100 * rate / shop.events["clicked"].mean()
         return lambda log: log.assign(clicked=log["clicked"] * (log["time"] % 100 < share))
 
-    shop.publish(40, rarer(40))
+    shop.publish(40, at_rate(0.17))
     assert shop.retrain().dataset.history_events == "positive"
-    shop.publish(50, rarer(60))
+    shop.publish(50, at_rate(0.25))
     assert shop.retrain().dataset.history_events == "positive"
     assert shop.retrain().decision == "unchanged"
     assert shop.retrain("gate.ignore_champion=true").dataset.history_events == "all"
