@@ -130,6 +130,7 @@ def _request(test: Segments) -> Segments:
     longest = test.take(test.histories[0].lengths.argmax(keepdims=True))
     rows = take(test.rows.values, np.arange(CANDIDATES)) | {"index": np.arange(CANDIDATES)}
     rows["length"][:] = longest.histories[0].lengths
+    rows["time"][:] = longest.rows.values["time"].max()
     return Segments(Ragged(rows, np.array([0, CANDIDATES])), longest.histories)
 
 
