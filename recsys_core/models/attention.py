@@ -27,7 +27,7 @@ class ActivationUnit(nn.Module):
         # The first layer equals Aq + Bk + C(q * k), and only its last term is work per pair.
         of_q, of_k, of_difference, of_product, of_signals = self.first.weight.split(self.widths, 1)
         by_row = F.linear(q, of_q + of_difference, self.first.bias)
-        by_event = linear(k, of_k - of_difference)
+        by_event = F.linear(k, of_k - of_difference)
         row, event = history.pairs.row, history.pairs.event
         q_pairs, k_pairs, x, of_event = (
             spread(values.to(dtype), index, padded=True)

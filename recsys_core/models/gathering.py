@@ -20,6 +20,12 @@ def spread(values: Tensor, index: Index, padded: bool = False) -> Tensor:
     return _Spread.apply(values, index, padded)
 
 
+def collect(values: Tensor, index: Index) -> Tensor:
+    """The way back from `spread`: for each source, the sum of its places' vectors."""
+    order, offsets = index.inverse
+    return F.embedding_bag(order, values.contiguous(), offsets, mode="sum")
+
+
 def weighted_sum(values: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
     """[N, D]: for each row, the sum over its pairs of weights [P] times values [E, D]."""
     return _WeightedSum.apply(values, weights, pairs)
@@ -56,8 +62,7 @@ class _Spread(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        order, offsets = ctx.index.inverse
-        return F.embedding_bag(order, gradient.contiguous(), offsets, mode="sum"), None, None
+        return collect(gradient, ctx.index), None, None
 
 
 class _WeightedSum(torch.autograd.Function):

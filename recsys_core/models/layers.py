@@ -18,11 +18,9 @@ _MANY_ROWS = 4096
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if len(x) >= _MANY_ROWS and _scoring_on_cpu(x):
+    if _MANY_ROWS <= len(x) == rounded_up(len(x)) and _scoring_on_cpu(x):
         # On AMD processors oneDNN multiplies twice as fast as the default. It has no gradient.
-        spare = rounded_up(len(x)) - len(x)
-        padded, weight = F.pad(x, (0, 0, 0, spare)) if spare else x, weight.contiguous()
-        return torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")[: len(x)]
+        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "none", [], "")
     return F.linear(x, weight.to(x.dtype), None if bias is None else bias.to(x.dtype))
 
 

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recsys_core.models.batch import Index
-from recsys_core.models.layers import linear
+from recsys_core.models.gathering import collect
 
 _OPEN = 50.0
 """A sigmoid of this is 1, in any precision."""
@@ -39,8 +39,7 @@ class Gru(nn.Module):
         self, inputs: Tensor, order: Index, sizes: list[int], attention: Tensor | None = None
     ) -> Tensor:
         """[T, H] states. Each input is projected once, however often `order` takes it."""
-        gates, proposal = (linear(inputs, x.weight, x.bias) for x in (self.gates, self.proposal))
-        weight = self.state_gates.weight
+        gates, proposal, weight = self.gates(inputs), self.proposal(inputs), self.state_gates.weight
         if len(weight) == self.size:
             gates = F.pad(gates, (0, self.size), value=_OPEN)
             weight = F.pad(weight, (0, 0, 0, self.size))
@@ -141,8 +140,5 @@ class _Recurrence(torch.autograd.Function):
             torch.mul(to_c, d_h, out=d_c[block.places])
             torch.sum(to_a.mul_(d_h), dim=1, out=d_a[block.places])
 
-        order, offsets = ctx.order.inverse
-        d_x, d_x_c = (
-            F.embedding_bag(order, d.flatten(1), offsets, mode="sum") for d in (d_sums, d_c)
-        )
+        d_x, d_x_c = collect(d_sums.flatten(1), ctx.order), collect(d_c, ctx.order)
         return d_x[:, : 2 * size], d_x_c, d_a, *d_weights.split([2 * size, size]), None, None, None
