@@ -36,24 +36,24 @@ def popularity(dataset: Dataset, split: str) -> np.ndarray:
 
 def trees(dataset: Dataset, split: str) -> np.ndarray:
     """Histogram boosting on the counters, summaries and features that the networks read."""
-    table = _Table(Batcher(dataset.encoder, get_args(Signal)))
-    x, y = table.of(_sample(dataset))
-    valid_x, valid_y = table.held_out(dataset, "valid")
+    batcher = Batcher(dataset.encoder, get_args(Signal))
+    x, y = _table(batcher, _sample(dataset))
+    valid_x, valid_y = _held_out(batcher, dataset, "valid")
+    categories = sum(column.feature.kind == "sparse" for column in dataset.encoder.schema.columns)
     booster = HistGradientBoostingClassifier(
         learning_rate=0.1,
         max_iter=500,
         min_samples_leaf=int(np.clip(len(y) // 500, 5, 100)),
         l2_regularization=10,
         max_features=0.3,
-        categorical_features=table.categorical(x.shape[1]),
+        categorical_features=np.arange(x.shape[1]) < categories,
         early_stopping=True,
         n_iter_no_change=15,
         random_state=0,
     )
     booster.fit(x, y, X_val=valid_x, y_val=valid_y)
-    return booster.predict_proba(
-        valid_x if split == "valid" else table.held_out(dataset, split)[0]
-    )[:, 1]
+    wanted = valid_x if split == "valid" else _held_out(batcher, dataset, split)[0]
+    return booster.predict_proba(wanted)[:, 1]
 
 
 def _sample(dataset: Dataset) -> Iterator[Segments]:
@@ -65,40 +65,33 @@ def _sample(dataset: Dataset) -> Iterator[Segments]:
                 return
 
 
-class _Table:
-    """Rows as trees take them: categories first, then numbers."""
+def _held_out(batcher: Batcher, dataset: Dataset, split: str) -> tuple[np.ndarray, np.ndarray]:
+    tables = []
+    for part in filter(len, dataset.held_out(split)):
+        x, y = _table(batcher, batches(part, dataset.counters.final))
+        order = part.rows.values["index"].argsort()
+        tables.append((x[order], y[order]))
+    return _stacked(tables)
 
-    def __init__(self, batcher: Batcher) -> None:
-        self.batcher = batcher
-        self.categories = 0
 
-    def categorical(self, width: int) -> np.ndarray:
-        return np.arange(width) < self.categories
+def _table(batcher: Batcher, parts: Iterator[Segments]) -> tuple[np.ndarray, np.ndarray]:
+    return _stacked([(_columns(batcher, part), part.rows.values["label"]) for part in parts])
 
-    def held_out(self, dataset: Dataset, split: str) -> tuple[np.ndarray, np.ndarray]:
-        tables = []
-        for part in dataset.held_out(split):
-            if len(part):
-                x, y = self.of(batches(part, dataset.counters.final))
-                order = part.rows.values["index"].argsort()
-                tables.append((x[order], y[order]))
-        return np.concatenate([x for x, _ in tables]), np.concatenate([y for _, y in tables])
 
-    def of(self, parts: Iterator[Segments]) -> tuple[np.ndarray, np.ndarray]:
-        tables = [(self._columns(part), part.rows.values["label"]) for part in parts]
-        return np.concatenate([x for x, _ in tables]), np.concatenate([y for _, y in tables])
+def _stacked(tables: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate([x for x, _ in tables]), np.concatenate([y for _, y in tables])
 
-    def _columns(self, segments: Segments) -> np.ndarray:
-        rows = segments.rows.values
-        categories, numbers = [], [self.batcher(segments).rows["signals"].numpy()]
-        for field in self.batcher.fields[1:]:
-            values = rows[field.slot]
-            if field.numbers:
-                numbers.append(values)
-            elif values.ndim == 1:  # codes run from the commonest id down
-                categories.append(np.minimum(values, _CATEGORIES - 1)[:, None])
-            else:
-                common = np.arange(FIRST_ID, min(field.codes, FIRST_ID + _COMMON_VALUES))
-                numbers.append((values[:, :, None] == common).any(axis=1))
-        self.categories = len(categories)
-        return np.concatenate([*categories, *numbers], axis=1, dtype=np.float32)
+
+def _columns(batcher: Batcher, segments: Segments) -> np.ndarray:
+    """Rows as trees take them: the sparse features as categories, and then numbers."""
+    categories, numbers = [], [batcher(segments).rows["signals"].numpy()]
+    for field in batcher.fields[1:]:
+        values = segments.rows.values[field.slot]
+        if field.numbers:
+            numbers.append(values)
+        elif values.ndim == 1:  # codes run from the commonest id down
+            categories.append(np.minimum(values, _CATEGORIES - 1)[:, None])
+        else:
+            common = np.arange(FIRST_ID, min(field.codes, FIRST_ID + _COMMON_VALUES))
+            numbers.append((values[:, :, None] == common).any(axis=1))
+    return np.concatenate([*categories, *numbers], axis=1, dtype=np.float32)
