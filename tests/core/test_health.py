@@ -13,7 +13,9 @@ HOUR = 3_600_000_000
 @pytest.fixture(scope="module")
 def then(tmp_path_factory):
     overview = survey(load_recipe(simulate(tmp_path_factory.mktemp("log"), 2000).recipe))
-    return overview.model_copy(update={"label_rate": 0.4, "columns": ("user", "item", "spare")})
+    test = overview.splits["test"].model_copy(update={"events": 200, "positives": 80})
+    fixed = {"label_rate": 0.4, "splits": overview.splits | {"test": test}}
+    return overview.model_copy(update=fixed | {"columns": ("user", "item", "spare")})
 
 
 def findings(then, change, unknown=0.0, gate=None):
@@ -66,4 +68,11 @@ def test_milder_drift_is_noted(then):
         "the number of events fell from 2,000 to 1,500",
         "dropped rows rose from 0% to 25%",
         "the label rate went from 40.00% to 33.00%",
+    ]
+
+
+def test_a_label_rate_that_has_shifted_in_the_test_rows_is_noted(then):
+    test = then.splits["test"].model_copy(update={"positives": 20})
+    assert findings(then, {"splits": then.splits | {"test": test}}) == [
+        "the test rows' label rate is 10.00%, the log's 40.00%"
     ]
