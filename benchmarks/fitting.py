@@ -35,6 +35,7 @@ def fitted(
         "test_auc": metrics.auc(labels, scores),
         "test_ece": metrics.calibration_error(labels, scores),
         "seconds": fit.seconds,
+        "samples": sum(point.samples for point in fit.curve),
     }
 
 

@@ -7,11 +7,13 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import typer
 
 from benchmarks.bench import Bench, print_table
 from benchmarks.fitting import fitted
 from recsys_core.data.ingest import ingest
+from recsys_core.data.times import Clock, parse_times
 from recsys_core.recipe import Recipe
 
 SHARES = np.linspace(0.8, 1, 11)
@@ -21,7 +23,9 @@ SHARES = np.linspace(0.8, 1, 11)
 def whole_log(recipe: Recipe) -> pd.DataFrame:
     path = Path(recipe.data.path)
     files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return pd.concat(map(pd.read_csv, files)).sort_values(recipe.data.time)
+    return pd.concat(pd.read_csv(file, dtype=str) for file in files).sort_values(
+        recipe.data.time, key=lambda times: parse_times(pa.array(times), Clock()).to_numpy()
+    )
 
 
 def replay(bench: Bench, example: str) -> list[dict[str, dict[str, float]]]:
@@ -43,14 +47,16 @@ def row(bench: Bench, example: str) -> list[str]:
     nights = replay(bench, example)
     fresh, warm = ([night[start] for night in nights] for start in ("fresh", "warm"))
     gaps = [w["test_auc"] - f["test_auc"] for w, f in zip(warm, fresh, strict=True)]
-    share = sum(run["seconds"] for run in warm) / sum(run["seconds"] for run in fresh)
+    costs = [
+        sum(r[cost] for r in warm) / sum(r[cost] for r in fresh) for cost in ("seconds", "samples")
+    ]
     aucs = [f"{mean(run['test_auc'] for run in runs):.4f}" for runs in (fresh, warm)]
-    return [example, *aucs, f"{min(gaps):+.4f}", f"{share:.0%}"]
+    return [example, *aucs, f"{min(gaps):+.4f}", *(f"{share:.0%}" for share in costs)]
 
 
 def main(work: Path, examples: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """WORK keeps finished runs, so that the benchmark can be stopped and taken up again."""
-    header = ["Data", "Test AUC afresh", "Warm", "Worst night", "Warm time / fresh time"]
+    header = ["Data", "Test AUC afresh", "Warm", "Worst night", "Time", "Samples"]
     print_table(header, (row(Bench(work), name) for name in examples or ["movies", "retail"]))
 
 
