@@ -64,6 +64,8 @@ def load_predictor(uri: str) -> "Predictor":
     """A logged model's weights and vocabularies, run by the installed code and not by its own."""
     from recsys_core.predictor import Predictor  # torch, which an unchanged run never needs
 
+    if ":" not in uri and not Path(uri, "MLmodel").exists():  # MLflow would call it an outage
+        raise BadInput(f"{uri} is no model that recsys has logged: it holds no MLmodel file.")
     client()
     with TemporaryDirectory() as folder:
         try:
