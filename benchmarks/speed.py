@@ -1,10 +1,12 @@
 """Training, scoring, ranking and preparation, side by side with the faster public library."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import typer
 
@@ -16,11 +18,14 @@ from recsys_core.recipe.modelling import Model
 
 EXAMPLES = ("movies", "beauty")
 JOBS = {"training": "samples", "scoring": "rows", "ranking": "requests"}
+USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000"}
+"""OpenMP's own default, which importing recsys_core lowers. The peers keep it."""
 
 
 def alone(measure: Callable[..., Any], *arguments: object) -> Any:
     """In a new process, so that neither side inherits the other's allocator or kernels."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    usual = USUAL_SPINNING if measure in (timings.peer, timings.peer_preparation) else {}
+    with patch.dict(os.environ, usual), ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
 
 
