@@ -21,7 +21,7 @@ from recsys_core.recipe.modelling import Model, Training
 _REPLAY = 5
 """An epoch replays one in this many of the older segments."""
 _CAUTION = 0.25
-"""Layers that are already trained learn at this share of the usual rate."""
+"""Weights that are already trained learn at this share of the usual rates."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,10 @@ class WarmStart:
 
     @staticmethod
     def settings(usual: Training) -> Training:
-        return usual.model_copy(update={"learning_rate": usual.learning_rate * _CAUTION})
+        rates = {
+            name: getattr(usual, name) * _CAUTION for name in ("learning_rate", "embedding_rate")
+        }
+        return usual.model_copy(update=rates)
 
     def thin(self, parts: Iterator[Segments]) -> Iterator[Segments]:
         """The segments with a new row, and some of the rest. They come shuffled."""
