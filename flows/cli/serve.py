@@ -23,6 +23,8 @@ def serve(name: Name, host: Host = "127.0.0.1", port: Port = 8000, as_json: Json
     """Score over HTTP with the champion, following promotions and rollbacks, until stopped."""
     token = os.environ.get("RECSYS_TOKEN", "").strip()
     check_exposure(host, token)
+    # A request is many small operations, too small to be worth waking more threads for.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` would ignore it
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), _listen(host, port) as listener:
