@@ -3,7 +3,6 @@
 import sqlite3
 import textwrap
 
-import duckdb
 import httpx
 from safetensors import SafetensorError
 
@@ -16,7 +15,7 @@ def is_outage(error: BaseException | None) -> bool:
         return False
     if isinstance(error, SafetensorError):
         return "I/O error" in str(error)
-    outside = OSError, duckdb.IOException, sqlite3.OperationalError, httpx.TransportError
+    outside = OSError, sqlite3.OperationalError, httpx.TransportError
     return isinstance(error, outside) or unavailable(error) or is_outage(error.__cause__)
 
 
