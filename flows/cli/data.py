@@ -56,12 +56,14 @@ def simulate(
     output: Output,
     events: Annotated[int, typer.Option(min=1, help="How many events to write.")] = 100_000,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another log.")] = 0,
+    users: Annotated[int | None, typer.Option(min=1, help="Left out, one per 40 events.")] = None,
+    items: Annotated[int | None, typer.Option(min=1, help="Left out, one per 100 events.")] = None,
     as_json: Json = False,
 ) -> None:
     """Write a simulated log and a recipe for it."""
     from recsys_core.data.simulator import simulate as write
 
-    simulation = write(output, events, seed)
+    simulation = write(output, events, seed, users=users, items=items)
     text = (
         f"Simulated {events:,} events, on which the best possible AUC is "
         f"{simulation.best_auc:.4f}.\nNext: recsys run {simulation.recipe}"

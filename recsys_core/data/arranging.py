@@ -3,17 +3,21 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recsys_core.data.chronology import Chronology
 from recsys_core.data.counters import Periods
-from recsys_core.data.events import partition, with_columns
+from recsys_core.data.events import Scattered, scatter_log, with_columns
 from recsys_core.data.log import Log
+from recsys_core.data.pieces import pieces_of
 from recsys_core.data.splitting import Splitter
-from recsys_core.errors import BadInput
+from recsys_core.data.spreading import Spread
+from recsys_core.folders import drafting
 from recsys_core.recipe import Recipe
 from recsys_core.recipe.section import microseconds
 
@@ -33,56 +37,50 @@ class Parts:
     def path(self, part: int) -> Path:
         return self.folder / f"{part:05}.parquet"
 
-    def read(self, part: int) -> pa.Table:
+    def read(self, part: int, columns: list[str] | None = None) -> pa.Table:
+        """All the columns, or those of the named ones that there are."""
         with pq.ParquetFile(self.path(part)) as file:
-            return file.read()
+            return file.read(columns)
+
+    def select(self, *columns: str) -> Iterator[pa.Table]:
+        return (self.read(part, list(dict.fromkeys(columns))) for part in range(self.count))
 
     def write(self, part: int, events: pa.Table) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        pq.write_table(events, self.path(part), compression="zstd", write_statistics=False)
+        with drafting(self.path(part)) as draft:
+            pq.write_table(events, draft, compression="zstd", write_statistics=False)
 
-    def only(self, split: int) -> Iterator[pa.Table]:
-        return (of_split(events, split) for events in self)
+    def only(self, split: int, *columns: str) -> Iterator[pa.Table]:
+        """One split's events, with all the columns unless some are named."""
+        parts = self.select("split", *columns) if columns else self
+        return (of_split(events, split) for events in parts)
 
 
 def of_split(events: pa.Table, split: int) -> pa.Table:
     return events.filter(events["split"].to_numpy() == split)
 
 
-def arrange(log: Log, recipe: Recipe, folder: Path) -> tuple[Parts, int]:
+def arrange(log: Log, recipe: Recipe, folder: Path, spread: Spread = map) -> tuple[Parts, int]:
     """Write the parts under `folder`. Also returns how many events `data.window` left out."""
-    times = _times(log)
-    read = len(times)
-    if not read:
-        dropped = ", ".join(f"{count:,} with {why}" for why, count in log.dropped.items() if count)
-        raise BadInput(
-            f"data.path holds no usable row{f' (dropped {dropped})' if dropped else ''}."
-        )
-    since = None
-    if recipe.data.window:
-        since = int(times.max()) - microseconds(recipe.data.window)
-        times = times[times >= since]
-
-    splitter = Splitter.fit(recipe, times)
-    periods = Periods(None)
-    if splitter.by == "time" and times.min() < splitter.valid_from:
-        periods = Periods.of(times[times < splitter.valid_from])
-    parts = Parts(folder, math.ceil(len(times) / EVENTS_PER_PART))
     folder.mkdir(parents=True)
-    for part, events in enumerate(partition(log, parts.count, folder, since)):
-        marks = {"split": splitter(events), "period": periods(events)}
-        events = with_columns(events, marks)
-        # Only a split by rows may depend on the order of the file.
-        parts.write(part, events if splitter.by == "rows" else events.drop_columns("position"))
-    return parts, read - len(times)
+    with TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
+        scratch, window = Path(name), recipe.data.window
+        read = Chronology.of(pieces_of(log.files), bool(log.schema.time), scratch, spread)
+        since = max(read.first, read.last - microseconds(window)) if window else None
+        times = read if since is None else read.since(since)
+
+        splitter, periods = Splitter.fit(recipe, times), Periods(None)
+        if splitter.by == "time" and (training := times.before(splitter.valid_from)):
+            periods = Periods.of(training)
+        parts = Parts(folder, math.ceil(len(times) / EVENTS_PER_PART))
+        scattered = scatter_log(log, parts.count, scratch, since, spread)
+        list(spread(partial(_write_part, scattered, splitter, periods, parts), range(parts.count)))
+    return parts, len(read) - len(times)
 
 
-def _times(log: Log) -> np.ndarray:
-    times = [np.zeros(0, np.int64)]
-    for path in log.files:
-        with pq.ParquetFile(path) as file:
-            if log.schema.time:
-                times.append(file.read(["time"])["time"].to_numpy())
-            else:
-                times.append(np.zeros(file.metadata.num_rows, np.int64))
-    return np.concatenate(times)
+def _write_part(
+    scattered: Scattered, splitter: Splitter, periods: Periods, parts: Parts, part: int
+) -> None:
+    events = scattered.part(part)
+    events = with_columns(events, {"split": splitter(events), "period": periods(events)})
+    # Only a split by rows may depend on the order of the file.
+    parts.write(part, events if splitter.by == "rows" else events.drop_columns("position"))

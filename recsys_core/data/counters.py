@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from safetensors.numpy import load_file, save_file
 
+from recsys_core.data.chronology import Chronology
 from recsys_core.data.codecs import FIRST_ID
 from recsys_core.data.hashing import mix
 from recsys_core.data.ragged import Arrays, Ragged
@@ -33,9 +34,9 @@ class Periods:
     """Under a time split, when each period after the first begins."""
 
     @classmethod
-    def of(cls, training_times: np.ndarray) -> Self:
+    def of(cls, training: Chronology) -> Self:
         levels = np.arange(1, PERIODS) / PERIODS
-        return cls(np.quantile(training_times, levels, method="nearest"))
+        return cls(training.at(np.around(levels * (len(training) - 1)).astype(np.int64)))
 
     def __call__(self, events: pa.Table) -> np.ndarray:
         if self.starts is None:

@@ -62,6 +62,10 @@ class Dataset:
             raise BadInput(f"{path} has dataset format {stored['format']}; this reads {FORMAT}.")
         return cls(Path(path), Manifest.model_validate(stored))
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Path, Manifest]]:
+        """Another process is sent the reference, and none of what has been read."""
+        return type(self), (self.path, self.manifest)
+
     @property
     def key(self) -> str:
         return self.manifest.key

@@ -8,19 +8,24 @@ Parts are what makes a log of any length fit in memory. Each event gains three h
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from recsys_core.data.hashing import hash_column, hash_rows, list_lengths, mix, whole
 from recsys_core.data.log import Log
+from recsys_core.data.pieces import Piece, pieces_of
+from recsys_core.data.ragged import offsets_of
 from recsys_core.data.schema import Schema
+from recsys_core.data.spilling import Spill, part_of
+from recsys_core.data.spreading import Spread
 
-_BATCH_ROWS = 500_000
 _CONTENT_BITS = np.uint64(0xFFFF)
 
 
@@ -70,41 +75,46 @@ def chronological(events: pa.Table, schema: Schema) -> np.ndarray:
     return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
 
 
+@dataclass(frozen=True)
+class Scattered:
+    """A log on disk, from which any process can take any part."""
+
+    spill: Spill
+    schema: Schema
+    starts: np.ndarray
+    """How many events come before each piece."""
+
+    def part(self, part: int) -> pa.Table:
+        """Its events by user and time. `position` is an event's place in the files."""
+        batches = list(self.spill.batches(part))
+        events = pa.Table.from_batches(batches).combine_chunks()
+        places = events["position"].to_numpy() + self.starts.repeat([len(b) for b in batches])
+        events = with_columns(events, {"position": places})
+        return events.take(chronological(events, self.schema)).combine_chunks()
+
+
+def scatter_log(
+    log: Log, parts: int, folder: Path, since: int | None = None, spread: Spread = map
+) -> Scattered:
+    pieces = pieces_of(log.files)
+    spill = Spill(folder, len(pieces), parts)
+    counts = np.array([*spread(partial(_scatter_piece, spill, log.schema, since), pieces)])
+    return Scattered(spill, log.schema, offsets_of(counts)[:-1])
+
+
+def _scatter_piece(spill: Spill, schema: Schema, since: int | None, piece: Piece) -> int:
+    events = piece.read()
+    if since is not None:
+        events = events.filter(events["time"].to_numpy() >= since)
+    places = np.arange(len(events))
+    spill.write(piece.number, with_columns(keyed(events, schema), {"position": places}))
+    return len(events)
+
+
 def partition(log: Log, parts: int, scratch: Path, since: int | None = None) -> Iterator[pa.Table]:
-    """Yield each part in turn. `position` is an event's place in the files."""
-    batches = _keyed_batches(log, since)
-    tables = [pa.concat_tables(batches)] if parts == 1 else gather(scatter(batches, parts, scratch))
-    for table in tables:
-        yield table.take(chronological(table, log.schema)).combine_chunks()
-
-
-def part_of(user_keys: np.ndarray, parts: int) -> np.ndarray:
-    return (user_keys % np.uint64(parts)).astype(np.int64)
-
-
-def _keyed_batches(log: Log, since: int | None) -> Iterator[pa.Table]:
-    position = 0
-    for events in _batches(log):
-        if since is not None:
-            events = events.filter(events["time"].to_numpy() >= since)
-        places = np.arange(position, position + len(events))
-        position += len(events)
-        yield with_columns(keyed(events, log.schema), {"position": places})
-
-
-def _batches(log: Log) -> Iterator[pa.Table]:
-    """The log in large pieces, however small its files are."""
-    pending: list[pa.RecordBatch] = []
-    rows = 0
-    for path in log.files:
-        with pq.ParquetFile(path) as file:
-            for batch in file.iter_batches():
-                if rows >= _BATCH_ROWS:
-                    yield pa.Table.from_batches(pending)
-                    pending, rows = [], 0
-                pending.append(batch)
-                rows += len(batch)
-    yield pa.Table.from_batches(pending)
+    """Yield each part in turn."""
+    with TemporaryDirectory(dir=scratch) as folder:
+        yield from map(scatter_log(log, parts, Path(folder), since).part, range(parts))
 
 
 def scatter(batches: Iterator[pa.Table], parts: int, scratch: Path) -> list[Path]:

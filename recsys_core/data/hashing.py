@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_core.data.ragged import run_starts
+
 
 def mix(*columns: np.ndarray | int) -> np.ndarray:
     """One well-spread hash per row of some integer columns, by SplitMix64's finaliser."""
@@ -20,6 +22,13 @@ def mix(*columns: np.ndarray | int) -> np.ndarray:
 def fraction(hashes: np.ndarray) -> np.ndarray:
     """Hashes as numbers spread evenly over [0, 1)."""
     return (hashes >> np.uint64(11)) / 2.0**53
+
+
+def distinct(*hashes: np.ndarray) -> np.ndarray:
+    """Each value once, in order. On millions, sorting is many times as fast as `np.unique`."""
+    values = np.concatenate(hashes)
+    values.sort()
+    return values[run_starts(values)]
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -4,10 +4,11 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,8 +20,9 @@ from recsys_core.data.files.locating import File, locate
 from recsys_core.data.files.rows import text_table
 from recsys_core.data.lookups import read_lookup
 from recsys_core.data.parsing import canonical_names, parse_columns
-from recsys_core.data.schema import Schema
+from recsys_core.data.schema import KEYS, Schema
 from recsys_core.data.settling import settle_schema
+from recsys_core.data.spreading import Spread
 from recsys_core.errors import BadInput
 from recsys_core.folders import DRAFT_SUFFIX, drafting
 from recsys_core.recipe import Recipe
@@ -29,8 +31,6 @@ from recsys_core.recipe.urls import public_url
 
 FORMAT = 1
 """Raise this whenever a file would parse to other rows than before."""
-
-_KEYS = {"items": "item", "users": "user"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def data_digest(recipe: Recipe) -> str:
         return _digest({role: [file.digest() for file in files] for role, files in inputs.items()})
 
 
-def read_log(recipe: Recipe, cache: Path, like: Schema | None = None) -> Log:
+def read_log(recipe: Recipe, cache: Path, like: Schema | None = None, spread: Spread = map) -> Log:
     """With `like`, a model's schema, today's events get its labels and features, and no tables."""
     data = recipe.data
     cache.mkdir(parents=True, exist_ok=True)
@@ -65,14 +65,14 @@ def read_log(recipe: Recipe, cache: Path, like: Schema | None = None) -> Log:
             today = {role: getattr(schema, role) for role in ("user", "item", "time", "clock")}
             schema, inputs = like.model_copy(update=today), {"log": inputs["log"]}
         digests, tables = {}, {}
-        for role in _KEYS.keys() & inputs.keys():
+        for role in KEYS.keys() & inputs.keys():
             copies = [file.copied(scratch) for file in inputs[role]]
             features = [column for column in schema.columns if column.origin == role]
-            tables[role] = read_lookup(copies, getattr(data, role), _KEYS[role], features)
+            tables[role] = read_lookup(copies, getattr(data, role), KEYS[role], features)
             digests[role] = [copy.digest() for copy in copies]
-        parsed = [_parsed(file, data, schema, cache, scratch) for file in inputs["log"]]
-    digests["log"] = [digest for digest, _ in parsed]
-    files, dropped = _tally([path for _, path in parsed], data)
+        parsing = _Parsing.of(data, schema, cache)
+        digests["log"] = parsing.parse(inputs["log"], scratch, spread)
+    files, dropped = _tally(map(parsing.target, digests["log"]), data)
     for role, table in tables.items():
         _check_join(files, table, role)
     items, users = tables.get("items"), tables.get("users")
@@ -82,7 +82,7 @@ def read_log(recipe: Recipe, cache: Path, like: Schema | None = None) -> Log:
 def _inputs(data: Data, scratch: Path) -> dict[str, list[File]]:
     """The files of the log and of each table. A table may lie in the log's folder."""
     tables = {
-        role: locate(source.path, scratch) for role in _KEYS if (source := getattr(data, role))
+        role: locate(source.path, scratch) for role in KEYS if (source := getattr(data, role))
     }
     taken = {file.name for files in tables.values() for file in files}
     log = locate(data.path, scratch)
@@ -93,21 +93,55 @@ def _digest(settings: object) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
-def _parsed(file: File, data: Data, schema: Schema, cache: Path, scratch: Path) -> tuple[str, Path]:
-    """The digest of the bytes that were parsed, and their Parquet."""
-    spelling = data.model_dump(include=set(Source.model_fields) - {"path"})
-    digest = file.digest()
-    target = cache / f"{_digest([FORMAT, digest, spelling, schema.model_dump_json()])[:32]}.parquet"
-    try:
-        os.utime(target)
-    except FileNotFoundError:
-        if not file.private:  # Its writer may still be at work, so a copy is hashed and parsed.
-            return _parsed(file.copied(scratch), data, schema, cache, scratch)
-        with drafting(target) as draft:
-            _write(file, data, schema, draft)
-    if file.private:
-        file.path.unlink()
-    return digest, target
+@dataclass(frozen=True)
+class _Parsing:
+    """How files become Parquet in the cache. It holds no input's path, nor so its credentials."""
+
+    source: Source
+    schema: Schema
+    cache: Path
+
+    @classmethod
+    def of(cls, data: Data, schema: Schema, cache: Path) -> Self:
+        spelling = data.model_dump(include=set(Source.model_fields))
+        return cls(Source.model_validate(spelling | {"path": ""}), schema, cache)
+
+    def target(self, digest: str) -> Path:
+        spelling = self.source.model_dump(exclude={"path"})
+        key = _digest([FORMAT, digest, spelling, self.schema.model_dump_json()])
+        return self.cache / f"{key[:32]}.parquet"
+
+    def parse(self, files: Iterable[File], scratch: Path, spread: Spread) -> list[str]:
+        """Parse the files that the cache lacks. Returns the digest of each file's parsed bytes."""
+        digests = []
+
+        def lacking() -> Iterator[tuple[File, str]]:
+            for file in files:
+                digest = file.digest()
+                if not self._holds(digest) and not file.private:
+                    # Its writer may still be at work, so a copy is hashed and parsed.
+                    file = file.copied(scratch)
+                    digest = file.digest()
+                digests.append(digest)
+                if not self._holds(digest):
+                    yield file, digest
+
+        for copy in spread(self._parse, lacking()):
+            copy.unlink()
+        return digests
+
+    def _holds(self, digest: str) -> bool:
+        try:
+            os.utime(self.target(digest))
+        except FileNotFoundError:
+            return False
+        return True
+
+    def _parse(self, job: tuple[File, str]) -> Path:
+        file, digest = job
+        with drafting(self.target(digest)) as draft:
+            _write(file, self.source, self.schema, draft)
+        return file.path
 
 
 def _write(file: File, source: Source, schema: Schema, target: Path) -> None:
@@ -143,7 +177,7 @@ def _tally(paths: Iterable[Path], data: Data) -> tuple[tuple[Path, ...], dict[st
 
 
 def _check_join(files: Iterable[Path], table: pa.Table, role: str) -> None:
-    key = _KEYS[role]
+    key = KEYS[role]
     for path in files:
         with pq.ParquetFile(path) as parquet:
             for batch in parquet.iter_batches(columns=[key]):

@@ -22,6 +22,8 @@ from recsys_core.data.times import Clock
 from recsys_core.recipe.data import Feature, Rule, Sequence, Side
 
 Origin = Literal["log", "items", "users"]
+KEYS = {"items": "item", "users": "user"}
+"""The column by which each table is joined."""
 
 
 class Column(BaseModel, frozen=True):

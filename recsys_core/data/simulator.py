@@ -48,36 +48,49 @@ class Simulation:
     """Of the true click probabilities, which no model can beat but by luck."""
 
 
-def simulate(folder: Path, events: int, seed: int = 0, signal: Signal | None = None) -> Simulation:
-    """Write `log/`, `items.parquet` and `recipe.yaml`, a million events at a time."""
+def simulate(
+    folder: Path,
+    events: int,
+    seed: int = 0,
+    signal: Signal | None = None,
+    users: int | None = None,
+    items: int | None = None,
+) -> Simulation:
+    """Write `log/`, `items.parquet` and `recipe.yaml`, a million events at a time.
+
+    A few of the `users` and `items` may have no event.
+    """
     if events < _MIN_EVENTS:
         raise BadInput(f"Cannot simulate {events} events; ask for at least {_MIN_EVENTS}.")
+    if users and users > events:
+        raise BadInput(f"Cannot simulate {users:,} users with only {events:,} events.")
     if taken := [n for n in ("log", "items.parquet", "recipe.yaml") if (folder / n).exists()]:
         raise BadInput(f"{folder} already holds {taken[0]}; choose another folder.")
     random = np.random.default_rng(seed)
-    quality = random.normal(size=(max(2, events // _EVENTS_PER_ITEM // _KINDS), _KINDS))
+    quality = random.normal(size=(max(2, (items or events // _EVENTS_PER_ITEM) // _KINDS), _KINDS))
     ranking = np.zeros((2, 1000))
     with drafting(folder / "log") as draft:
         draft.mkdir()
         for done in range(0, events, _EVENTS_PER_FILE):
             size = min(_EVENTS_PER_FILE, events - done)
-            log, chances = _users(
-                random, size, done // _EVENTS_PER_USER, quality, signal or Signal()
+            first, stop = (
+                n * users // events if users else n // _EVENTS_PER_USER for n in (done, done + size)
             )
+            log, chances = _users(random, size, range(first, stop), quality, signal or Signal())
             pq.write_table(log, draft / f"{done // _EVENTS_PER_FILE:05}.parquet")
             np.add.at(ranking, (log["clicked"].to_numpy(), (chances * 999).astype(int)), 1)
-    items = np.arange(quality.size)
-    table = pa.table({"item": items, "topic": items % _TOPICS, "brand": items % _KINDS // _TOPICS})
+    ids = np.arange(quality.size)
+    table = pa.table({"item": ids, "topic": ids % _TOPICS, "brand": ids % _KINDS // _TOPICS})
     pq.write_table(table, folder / "items.parquet")
     (folder / "recipe.yaml").write_text(_recipe(), "utf-8")
     return Simulation(folder / "recipe.yaml", _auc(*ranking))
 
 
 def _users(
-    random: np.random.Generator, events: int, first_user: int, quality: np.ndarray, signal: Signal
+    random: np.random.Generator, events: int, ids: range, quality: np.ndarray, signal: Signal
 ) -> tuple[pa.Table, np.ndarray]:
     """The whole logs of some new users, and each event's true chance of a click."""
-    users = max(1, events // _EVENTS_PER_USER)
+    users = max(1, len(ids))
     lengths = random.multinomial(events, random.dirichlet(np.full(users, 3.0)))
     user = np.arange(users).repeat(lengths)
     interests = random.integers(_TOPICS, size=(users, _INTERESTS))[user]
@@ -99,7 +112,7 @@ def _users(
     # The margin keeps a user's events in different seconds, so that none is hidden by a tie.
     moments = (steps + 0.9 * random.random(events)) / lengths[user]
     log = {
-        "user": first_user + user,
+        "user": ids.start + user,
         "item": rank * _KINDS + kind,
         "time": _START + (moments * _SPAN).astype(np.int64),
         "clicked": (random.random(events) < chances).astype(np.int8),

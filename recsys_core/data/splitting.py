@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from recsys_core.data.chronology import Chronology
 from recsys_core.data.hashing import fraction, mix
 from recsys_core.data.ragged import positions, run_starts
 from recsys_core.recipe import Recipe
@@ -29,13 +30,12 @@ class Splitter:
     test_from: float
 
     @classmethod
-    def fit(cls, recipe: Recipe, times: np.ndarray) -> Self:
-        """`times` has one entry per event, in any order."""
+    def fit(cls, recipe: Recipe, times: Chronology) -> Self:
         by, valid, test = recipe.split_by, recipe.split.valid, recipe.split.test
         events = len(times)
         if by == "time":
             test_from = _start_of_newest(times, test, events)
-            return cls(by, _start_of_newest(times[times < test_from], valid, events), test_from)
+            return cls(by, _start_of_newest(times.before(test_from), valid, events), test_from)
         if by == "last":
             return cls(by, 0, 1) if test == 0 else cls(by, -1, 0)
         test_from = events - _count(test, events)
@@ -62,10 +62,9 @@ def _count(size: Size, events: int) -> int:
     return round(float(size) * (events if float(size) < 1 else 1))
 
 
-def _start_of_newest(times: np.ndarray, size: Size, events: int) -> int:
+def _start_of_newest(times: Chronology, size: Size, events: int) -> int:
     """The time at which the newest stretch of this size begins. Equal times stay together."""
-    end = int(times.max()) + 1 if len(times) else 0
-    if isinstance(size, str):
-        return end - microseconds(size)
-    count = min(_count(size, events), len(times))
-    return int(np.partition(times, -count)[-count]) if count else end
+    if not isinstance(size, str) and (count := min(_count(size, events), len(times))):
+        return int(times.at(len(times) - count))
+    end = int(times.at(len(times) - 1)) + 1 if len(times) else 0
+    return end - microseconds(size) if isinstance(size, str) else end

@@ -54,3 +54,8 @@ def records(log):
 
 def events(log):
     return [tuple(row.values()) for row in records(log)]
+
+
+def files_of(dataset):
+    files = (path for path in dataset.path.rglob("*") if path.is_file())
+    return {path.relative_to(dataset.path): path.read_bytes() for path in files}

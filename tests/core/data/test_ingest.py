@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recsys_core.data import arranging, events, ingest, storage
+from recsys_core.data import arranging, ingest, pieces, storage, writing
 from recsys_core.data.dataset import Dataset
 from recsys_core.errors import BadInput
 from tests.core.data import logs
@@ -63,7 +63,7 @@ def test_many_parts_hold_what_one_does(tmp_path, monkeypatch, kind, by):
     one = dataset_of(tmp_path / "a", log, KINDS[kind] | TABLES, **sections)
     monkeypatch.setattr(arranging, "EVENTS_PER_PART", 20)
     monkeypatch.setattr(storage, "_PADDED_EVENTS_PER_GROUP", 16)
-    monkeypatch.setattr(events, "_BATCH_ROWS", 50)
+    monkeypatch.setattr(pieces, "_PIECE_ROWS", 50)
     for file in range(4):
         logs.write_csv(tmp_path / "b" / "log" / f"{file}.csv", log[50 * file : 50 * file + 50])
     many = dataset_of(tmp_path / "b", None, KINDS[kind] | TABLES | {"path": "log"}, **sections)
@@ -150,7 +150,7 @@ def test_a_failure_midway_leaves_nothing_and_the_next_try_works(tmp_path, monkey
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(ingest, "write_segments", full_disk)
+        patch.setattr(writing, "write_segments", full_disk)
         dataset_of(tmp_path, random_log())
     assert not leftovers(tmp_path)
     assert dataset_of(tmp_path, random_log()).overview.events == 300

@@ -1,9 +1,8 @@
 from collections import Counter
 
-import numpy as np
 import pytest
 
-from recsys_core.data.splitting import Splitter
+from recsys_core.data import splitting
 from tests.core.data import logs
 from tests.core.data.logs import START, dataset_of, facts, random_log, stored
 from tests.reference import rows as reference
@@ -32,9 +31,10 @@ def test_sizes_are_durations(tmp_path):
     assert found == {name: facts(r) for name, r in reference.split_by_rows(log, 48, 24).items()}
 
 
-def test_the_default_is_capped_at_100_000_events(tmp_path):
-    splitter = Splitter.fit(logs.recipe_for(tmp_path, random_log()), np.arange(1_500_000))
-    assert (splitter.valid_from, splitter.test_from) == (1_300_000, 1_400_000)
+def test_the_default_is_capped(tmp_path, monkeypatch):
+    monkeypatch.setattr(splitting, "_DEFAULT_CAP", 20)
+    log = [event | {"time": logs.START + n} for n, event in enumerate(random_log())]
+    assert logs.dataset_of(tmp_path, log).rows == {"train": 260, "valid": 20, "test": 20}
 
 
 @pytest.mark.parametrize("sizes", [{}, {"test": 0}])
