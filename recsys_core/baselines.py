@@ -1,6 +1,6 @@
 """What a network has to beat: the item's own record, and boosted trees on the same signals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 import numpy as np
@@ -13,8 +13,11 @@ from recsys_core.data.segments import Segments
 from recsys_core.recipe.modelling import Signal
 from recsys_core.scoring import batches
 
-_MAX_TRAINING_ROWS = 500_000
+_MAX_ROWS = 500_000
 _CATEGORIES, _COMMON_VALUES = 255, 32
+
+_Table = tuple[np.ndarray, np.ndarray]
+"""Columns, and labels."""
 
 
 def baselines(dataset: Dataset, split: str = "test") -> dict[str, np.ndarray]:
@@ -37,8 +40,9 @@ def popularity(dataset: Dataset, split: str) -> np.ndarray:
 def trees(dataset: Dataset, split: str) -> np.ndarray:
     """Histogram boosting on the counters, summaries and features that the networks read."""
     batcher = Batcher(dataset.encoder, get_args(Signal))
-    x, y = _table(batcher, _sample(dataset))
-    valid_x, valid_y = _held_out(batcher, dataset, "valid")
+    training = (some for part in dataset.training(seed=0, epoch=0) for some in part.split(4096))
+    x, y = _stacked(_first(_table(batcher, [segments]) for segments in training))
+    valid_x, valid_y = _stacked(_first(_held_out(batcher, dataset, "valid")))
     categories = sum(column.feature.kind == "sparse" for column in dataset.encoder.schema.columns)
     booster = HistGradientBoostingClassifier(
         learning_rate=0.1,
@@ -52,34 +56,33 @@ def trees(dataset: Dataset, split: str) -> np.ndarray:
         random_state=0,
     )
     booster.fit(x, y, X_val=valid_x, y_val=valid_y)
-    wanted = valid_x if split == "valid" else _held_out(batcher, dataset, split)[0]
-    return booster.predict_proba(wanted)[:, 1]
+    scores = [booster.predict_proba(x)[:, 1] for x, _ in _held_out(batcher, dataset, split)]
+    return np.concatenate(scores)
 
 
-def _sample(dataset: Dataset) -> Iterator[Segments]:
-    room = _MAX_TRAINING_ROWS
-    for part in dataset.training(seed=0, epoch=0):
-        for segments in part.split(4096):
-            yield segments
-            if (room := room - segments.samples) <= 0:
-                return
+def _first(tables: Iterable[_Table]) -> Iterator[_Table]:
+    """As many as it takes to fill the room for rows."""
+    room = _MAX_ROWS
+    for x, y in tables:
+        yield x, y
+        if (room := room - len(y)) <= 0:
+            return
 
 
-def _held_out(batcher: Batcher, dataset: Dataset, split: str) -> tuple[np.ndarray, np.ndarray]:
-    tables = []
+def _held_out(batcher: Batcher, dataset: Dataset, split: str) -> Iterator[_Table]:
     for part in filter(len, dataset.held_out(split)):
         x, y = _table(batcher, batches(part, dataset.counters.final))
         order = part.rows.values["index"].argsort()
-        tables.append((x[order], y[order]))
-    return _stacked(tables)
+        yield x[order], y[order]
 
 
-def _table(batcher: Batcher, parts: Iterator[Segments]) -> tuple[np.ndarray, np.ndarray]:
-    return _stacked([(_columns(batcher, part), part.rows.values["label"]) for part in parts])
+def _table(batcher: Batcher, parts: Iterable[Segments]) -> _Table:
+    return _stacked((_columns(batcher, part), part.rows.values["label"]) for part in parts)
 
 
-def _stacked(tables: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    return np.concatenate([x for x, _ in tables]), np.concatenate([y for _, y in tables])
+def _stacked(tables: Iterable[_Table]) -> _Table:
+    x, y = zip(*tables, strict=True)
+    return np.concatenate(x), np.concatenate(y)
 
 
 def _columns(batcher: Batcher, segments: Segments) -> np.ndarray:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def _build(log: Log, recipe: Recipe, folder: Path, key: str, spread: Spread) -> 
 
 def _fit_counters(encoder: Encoder, parts: Parts, overview: Overview) -> Counters:
     training = parts.only(TRAIN, "item_key", "label", "outcome", "period")
-    encoded = map(encoder.encode_events, training)
+    encoded = map(replace(encoder, tables={}).encode_events, training)  # no feature is counted
     return Counters.fit(encoded, len(encoder.items), by_time=overview.split_by == "time")
 
 

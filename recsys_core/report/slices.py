@@ -9,6 +9,7 @@ import pandas as pd
 from recsys_core.data import bans
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.splitting import TRAIN
+from recsys_core.data.surveying import trained_items
 from recsys_core.metrics import auc
 from recsys_core.report.rows import Rows
 
@@ -46,16 +47,14 @@ def by_novelty(rows: Rows, dataset: Dataset, split: str) -> list[Slice]:
 def _familiarity(dataset: Dataset, split: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each row: whether training had its user, and its item, and the user had met the item."""
     items, known_user, repeated = [], [], []
-    trained_items = np.zeros(0, np.uint64)
     for rows, events in zip(dataset.parts(f"{split}-rows"), dataset.parts("events"), strict=True):
         user, item = (rows[name].to_numpy() for name in ("user_key", "item_key"))
         users, training = events["user_key"].to_numpy(), events["split"].to_numpy() == TRAIN
-        trained_items = pd.unique(np.append(trained_items, events["item_key"].to_numpy()[training]))
         known_user.append(_among(user, users[training]))
         theirs = events.filter(_among(users, user))
         repeated.append(bans.repeated(rows, theirs, dataset.encoder.schema))
         items.append(item)
-    known_item = _among(np.concatenate(items), trained_items)
+    known_item = _among(np.concatenate(items), trained_items(dataset.parts("events")))
     return np.concatenate(known_user), known_item, np.concatenate(repeated)
 
 

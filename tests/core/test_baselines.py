@@ -37,6 +37,20 @@ def test_trees_find_a_plain_cause_and_keep_the_rows_in_order(tmp_path, monkeypat
     assert auc(labels, baselines.trees(dataset, split)) > 0.95
 
 
+def test_trees_learn_from_a_bounded_number_of_rows_and_score_them_all(tmp_path, monkeypatch):
+    def noting(booster, x, y, X_val, y_val):
+        sizes.extend([len(y), len(y_val)])
+        return fit(booster, x, y, X_val=X_val, y_val=y_val)
+
+    sizes, fit = [], baselines.HistGradientBoostingClassifier.fit
+    monkeypatch.setattr(baselines.HistGradientBoostingClassifier, "fit", noting)
+    monkeypatch.setattr(arranging, "EVENTS_PER_PART", 100)
+    monkeypatch.setattr(baselines, "_MAX_ROWS", 60)
+    dataset = dataset_of(tmp_path, random_log(events=800, users=400), split={"valid": 300})
+    assert len(baselines.trees(dataset, "valid")) == dataset.rows["valid"]
+    assert all(60 <= size < 150 for size in sizes) and len(sizes) == 2
+
+
 @pytest.mark.parametrize(
     "data", [LABELLED, ROLES, PREPARED], ids=["labelled", "positives", "prepared"]
 )

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recsys_core.data import arranging, ingest, pieces, storage, writing
+from recsys_core.data import arranging, fitting, ingest, pieces, storage, writing
 from recsys_core.data.dataset import Dataset
 from recsys_core.errors import BadInput
 from tests.core.data import logs
@@ -64,6 +64,7 @@ def test_many_parts_hold_what_one_does(tmp_path, monkeypatch, kind, by):
     monkeypatch.setattr(arranging, "EVENTS_PER_PART", 20)
     monkeypatch.setattr(storage, "_PADDED_EVENTS_PER_GROUP", 16)
     monkeypatch.setattr(pieces, "_PIECE_ROWS", 50)
+    monkeypatch.setattr(fitting, "_PENDING_BYTES", 0)
     for file in range(4):
         logs.write_csv(tmp_path / "b" / "log" / f"{file}.csv", log[50 * file : 50 * file + 50])
     many = dataset_of(tmp_path / "b", None, KINDS[kind] | TABLES | {"path": "log"}, **sections)

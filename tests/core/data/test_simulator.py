@@ -23,6 +23,14 @@ def test_it_writes_the_events_asked_for_and_their_recipe(tmp_path, monkeypatch, 
     assert overview.users == sum(map(len, users))
 
 
+def test_it_takes_a_number_of_users_and_of_items(tmp_path, monkeypatch):
+    monkeypatch.setattr(simulator, "_EVENTS_PER_FILE", 1000)
+    overview = survey(load_recipe(simulate(tmp_path, 2500, users=7, items=48).recipe))
+    assert (overview.events, overview.users, overview.items) == (2500, 7, 48)
+    with pytest.raises(BadInput, match="501 users"):
+        simulate(tmp_path / "new", 500, users=501)
+
+
 def test_a_seed_repeats(tmp_path):
     for name, seed in ("a", 0), ("b", 0), ("c", 1):
         simulate(tmp_path / name, 500, seed)
