@@ -63,7 +63,7 @@ def ours(bench: Bench, example: str, overrides: list[str], model: Model) -> dict
         trainer.epoch(dataset.training(0, epoch), dataset.rows["train"], lambda done: None)
     steady = trainer.curve[1:]
     training = sum(point.samples for point in steady) / sum(point.seconds for point in steady)
-    scorer = Scorer(trainer.best, trainer.batcher, dataset.counters.final)
+    scorer = Scorer(trainer.average, trainer.batcher, dataset.counters.final)
     test, train = next(dataset.held_out("test")), next(dataset.training(0, 1))
     request = _request(test)
     return {
@@ -127,11 +127,13 @@ def product_rates() -> dict[str, float]:
 
 def _request(test: Segments) -> Segments:
     """The longest history, with many candidates."""
-    longest = test.take(test.histories[0].lengths.argmax(keepdims=True))
+    starts, lengths = test.spans(0)
+    longest = lengths.argmax(keepdims=True)
     rows = take(test.rows.values, np.arange(CANDIDATES)) | {"index": np.arange(CANDIDATES)}
-    rows["length"][:] = longest.histories[0].lengths
-    rows["time"][:] = longest.rows.values["time"].max()
-    return Segments(Ragged(rows, np.array([0, CANDIDATES])), longest.histories)
+    rows["skip"][:], rows["length"][:] = 0, lengths[longest]
+    rows["time"][:] = test.rows.values["time"][longest]
+    history = Ragged.gather(test.histories[0].values, starts[longest], lengths[longest])
+    return Segments(Ragged(rows, np.array([0, CANDIDATES])), (history,))
 
 
 def _test_auc(trainer: Trainer, dataset: Dataset) -> float:

@@ -4,4 +4,4 @@ import os
 
 # OpenMP reads this as torch is imported. By default its idle threads spin for milliseconds, which
 # makes training many times slower whenever another process wants a core.
-os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")

@@ -35,9 +35,7 @@ class Batcher:
         row_signals = [rows["counters"][:, : None if "counters" in self.signals else 0]]
         histories = []
         for sequence, run in enumerate(segments.histories):
-            starts = run.offsets[:-1].repeat(segments.rows.lengths)
-            lengths = rows["length"][:, sequence].astype(np.int64)
-            pairs = Pairs(starts, lengths, run.lengths, self.device)
+            pairs = Pairs(*segments.spans(sequence), run.lengths, self.device)
             pair_signals, summaries = self._signals(rows, run.values, pairs)
             row_signals.append(summaries)
             contrast = None if random is None else pairs.tensor(random.permutation(run.offsets[-1]))

@@ -11,7 +11,10 @@ from recsys_core.data.counters import Counters
 from recsys_core.data.segments import Segments
 from recsys_core.models.network import Network, Output
 
-_PAIRS_PER_BATCH = 40_000
+_PAIRS_PER_BATCH = 24_000
+"""Few enough that their work stays in a processor's cache."""
+_RECURRENT_PAIRS = 120_000
+"""A recurrence has a fixed cost for each step, which more rows share."""
 _ROW_COST = 8
 """A row's work in the tower, counted in pairs."""
 
@@ -24,8 +27,10 @@ class Scorer:
 
     def outputs(self, segments: Segments) -> Iterator[tuple[Segments, Output]]:
         """Batch by batch, always in float32."""
-        self.network.eval()
-        for batch in batches(segments, self.counters):
+        if self.network.training:
+            self.network.eval()
+        pairs = _RECURRENT_PAIRS if self.network.options.kind == "dien" else _PAIRS_PER_BATCH
+        for batch in batches(segments, self.counters, pairs):
             with torch.inference_mode():
                 output = self.network(self.batcher(batch))
             yield batch, output
@@ -45,11 +50,13 @@ class Scorer:
         return self.calibrated(self.logits(segments))
 
 
-def batches(segments: Segments, counters: Counters) -> Iterator[Segments]:
+def batches(
+    segments: Segments, counters: Counters, pairs: int = _PAIRS_PER_BATCH
+) -> Iterator[Segments]:
     """Pieces of about equal work, with their counters attached."""
     work = segments.rows.values["length"].sum(axis=1, dtype=np.int64) + _ROW_COST
     costs = np.add.reduceat(work, segments.rows.offsets[:-1])
-    return map(counters.attach, segments.split(_PAIRS_PER_BATCH, costs))
+    return map(counters.attach, segments.split(pairs, costs))
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from recsys_core.data.ragged import Arrays, offsets_of, take
 from recsys_core.data.schema import Schema
 from recsys_core.data.segments import Segments, Windows, cut
 
-_HELD_OUT_GROUP = 512
+_HELD_OUT_GROUP, _HELD_OUT_STRIDE = 512, 32
 _KEYS = {"items": "item", "users": "user"}
 
 
@@ -68,9 +68,9 @@ class Encoder:
                 past.timeline.windows(past.events, encoded, length, self.horizon.delay)
                 for past, length in zip(pasts, self.horizon.lengths, strict=True)
             ]
-        exact = group_size is None or self.schema.prepared
-        strides = [1 if exact else min(group_size or 1, n // 4 + 1) for n in self.horizon.lengths]
-        return cut(encoded, owners, windows, group_size or _HELD_OUT_GROUP, strides)
+        lengths, exact = self.horizon.lengths, group_size is None or self.schema.prepared
+        strides = [min(group_size, n // 4 + 1) if group_size else _HELD_OUT_STRIDE for n in lengths]
+        return cut(encoded, owners, windows, group_size or _HELD_OUT_GROUP, strides, exact)
 
     def pasts(self, events: pa.Table) -> list[Past]:
         """Encode a log's events, which are sorted by user and time. Prepared samples need none."""

@@ -58,8 +58,7 @@ def _exact_training(dataset: Dataset, events: pa.Table) -> Segments:
 
 def _flat(dataset: Dataset, segments: Segments, chosen: np.ndarray, users: Vocabulary) -> pa.Table:
     rows, history = segments.rows.values, segments.histories[0]
-    starts = history.offsets[:-1].repeat(segments.rows.lengths)[chosen]
-    lengths = rows["length"][chosen, 0].astype(np.int64)
+    starts, lengths = (values[chosen] for values in segments.spans(0))
     past = Ragged.gather(_ids(dataset, history.values), starts, lengths)
     columns = {"user": users.codes(rows["user_key"][chosen])}
     columns |= {name: codes[chosen] for name, codes in _ids(dataset, rows).items()}

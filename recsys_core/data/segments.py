@@ -1,9 +1,10 @@
-"""Segments: a run of one user's events, with the rows that are scored against a prefix of it.
+"""Segments: a run of one user's events, with the rows that are scored against a part of it.
 
     events   e0 e1 e2 e3 e4
     rows        ^     ^^    ^      four rows, whose `length` is 1, 3, 3 and 5
 
-A stretch of a log, a prepared sample and a ranking request are all segments.
+A stretch of a log, a prepared sample and a ranking request are all segments. Training rows see a
+prefix. Held-out and served rows see their exact windows, so each may also `skip` the oldest events.
 """
 
 from collections.abc import Iterator, Sequence
@@ -35,6 +36,13 @@ class Segments:
     @property
     def samples(self) -> int:
         return int(self.rows.offsets[-1])
+
+    def spans(self, sequence: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where each row's history starts among all of one sequence's events, and its length."""
+        starts = self.histories[sequence].offsets[:-1].repeat(self.rows.lengths)
+        if "skip" in self.rows.values:
+            starts += self.rows.values["skip"][:, sequence]
+        return starts, self.rows.values["length"][:, sequence].astype(np.int64)
 
     def take(self, index: np.ndarray) -> Self:
         return type(self)(self.rows.take(index), tuple(h.take(index) for h in self.histories))
@@ -73,20 +81,24 @@ def cut(
     windows: Sequence[Windows],
     group_size: int,
     strides: Sequence[int],
+    exact: bool,
 ) -> Segments:
-    """Group the rows whose histories start together, at most `group_size` to a segment."""
-    starts = [window.shared_start(stride) for window, stride in zip(windows, strides, strict=True)]
-    order = np.lexsort([*(window.stop for window in windows), *starts, owners])
-    starts = [start[order] for start in starts]
-    lengths = np.stack([w.stop[order] - s for w, s in zip(windows, starts, strict=True)], axis=1)
-
-    sizes = np.diff(run_starts(owners[order], *starts), append=len(order))
+    """Group the rows whose histories start near each other, at most `group_size` to a segment."""
+    shared = np.stack([w.shared_start(n) for w, n in zip(windows, strides, strict=True)])
+    stops = np.stack([window.stop for window in windows])
+    order = np.lexsort([*stops, *shared, owners])
+    sizes = np.diff(run_starts(owners[order], *shared[:, order]), append=len(order))
     heads = np.flatnonzero(positions(sizes) % group_size == 0)
-    longest = np.maximum.reduceat(lengths, heads)
-    ordered = take(rows, order)
-    ordered.update(length=lengths.astype(np.int16), index=order)
+    offsets = np.append(heads, len(order))
+
+    starts = np.stack([window.start for window in windows]) if exact else shared
+    starts, stops = starts.T[order], stops.T[order]
+    begins, ends = np.minimum.reduceat(starts, heads), np.maximum.reduceat(stops, heads)
+    ordered = take(rows, order) | {"length": (stops - starts).astype(np.int16), "index": order}
+    if exact:
+        ordered["skip"] = (starts - begins.repeat(np.diff(offsets), axis=0)).astype(np.int16)
     histories = tuple(
-        Ragged.gather(window.events, start[heads], length)
-        for window, start, length in zip(windows, starts, longest.T, strict=True)
+        Ragged.gather(window.events, begin, end - begin)
+        for window, begin, end in zip(windows, begins.T, ends.T, strict=True)
     )
-    return Segments(Ragged(ordered, np.append(heads, len(order))), histories)
+    return Segments(Ragged(ordered, offsets), histories)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from recsys_core.models.batch import History, Pairs
-from recsys_core.models.gathering import pair_dots, spread
-from recsys_core.models.layers import Mlp, linear
+from recsys_core.models.gathering import pair_dots, pair_sums, spread
+from recsys_core.models.layers import Mlp, linear, plus_linear, rounded
 from recsys_core.recipe.modelling import Model
 
 
@@ -25,19 +25,22 @@ class ActivationUnit(nn.Module):
 
     def forward(self, q: Tensor, k: Tensor, history: History, dtype: torch.dtype) -> Tensor:
         # The first layer equals Aq + Bk + C(q * k), and only its last term is work per pair.
-        of_q, of_k, of_difference, of_product, of_signals = self.first.weight.split(self.widths, 1)
-        by_row = F.linear(q, of_q + of_difference, self.first.bias)
-        by_event = F.linear(k, of_k - of_difference)
-        row, event = history.pairs.row, history.pairs.event
-        q_pairs, k_pairs, x, of_event = (
-            spread(values.to(dtype), index, padded=True)
-            for values, index in ((q, row), (k, event), (by_row, row), (by_event, event))
-        )
-        x.add_(of_event).add_(linear(q_pairs * k_pairs, of_product))
+        of_q, of_k, of_difference, c, of_signals = self.first.weight.split(self.widths, 1)
+        a, b, pairs = of_q + of_difference, of_k - of_difference, history.pairs
+        q_low, k_low = q.to(dtype), k.to(dtype)
+        by_event = linear(k_low, b, self.first.bias)
+        if pairs.complete:  # each event is then a linear layer over all the rows
+            layers = torch.addcmul(a, k[:, None], c).flatten(0, 1)
+            x = linear(rounded(q_low), layers, by_event.flatten()).view(-1, len(c))
+        else:
+            products = spread(q_low, pairs.row, padded=True) * spread(
+                k_low, pairs.event, padded=True
+            )
+            x = plus_linear(pair_sums(linear(q_low, a), by_event, pairs), products, c)
         if len(signals := history.pair_signals):
-            signals = F.pad(signals.to(dtype), (0, len(x) - history.pairs.count))
+            signals = F.pad(signals.to(dtype), (0, len(x) - pairs.count))
             x.addmm_(signals.T, of_signals.to(dtype).T)
-        return self.rest(x, history.pairs.count).to(q.dtype)
+        return self.rest(x, pairs.count).to(q.dtype)
 
 
 class Bilinear(nn.Module):
@@ -72,6 +75,8 @@ class Attention(nn.Module):
 def softmax(scores: Tensor, pairs: Pairs) -> Tensor:
     """Over each row's own pairs."""
     rows, longest = len(pairs.lengths), int(pairs.lengths.max())
+    if pairs.count == rows * longest:
+        return scores.view(rows, longest).softmax(dim=1).flatten()
     cells = pairs.tensor(pairs.row.sources * longest + pairs.steps)
     grid = scores.new_full((rows * longest,), torch.finfo(scores.dtype).min)
     weights = grid.scatter(0, cells, scores).view(rows, longest).softmax(dim=1)

@@ -11,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recsys_core.data.ragged import offsets_of, positions
+from recsys_core.data.ragged import offsets_of, positions, ranges, run_starts
 
 Tensors = dict[str, Tensor]
+
+ROUND = 64
 
 
 def moved(values: np.ndarray, device: torch.device) -> Tensor:
@@ -25,7 +27,7 @@ def rounded_up(rows: int) -> int:
 
     oneDNN compiles a kernel for each new shape of a product, which takes longer than running it.
     """
-    step = 1 << max(6, rows.bit_length() - 4)
+    step = max(ROUND, (1 << rows.bit_length()) >> 4)
     return -(-rows // step) * step
 
 
@@ -52,8 +54,9 @@ class Index:
     def inverse(self) -> tuple[Tensor, Tensor]:
         """The places in order of their source, and where each source's begin."""
         narrow = self.sources.astype(np.min_scalar_type(self.size))  # 16 bits sort by radix
-        offsets = offsets_of(np.bincount(self.sources, minlength=self.size))[:-1]
-        return moved(narrow.argsort(kind="stable"), self.device), moved(offsets, self.device)
+        order = narrow.argsort(kind="stable")
+        offsets = narrow.take(order).searchsorted(np.arange(self.size, dtype=narrow.dtype))
+        return moved(order, self.device), moved(offsets, self.device)
 
 
 @dataclass(frozen=True)
@@ -87,15 +90,20 @@ class Pairs:
     """
 
     starts: np.ndarray
-    """[N] where each row's segment begins among the events."""
+    """[N] where each row's history begins among the events."""
     lengths: np.ndarray
-    """[N] how many of the segment's events the row sees."""
+    """[N] how many events the row sees."""
     segment_lengths: np.ndarray
     device: torch.device
 
     @cached_property
     def count(self) -> int:
         return int(self.lengths.sum())
+
+    @property
+    def complete(self) -> bool:
+        """Whether every row sees every event, as in a ranking."""
+        return self.count == len(self.lengths) * self.segment_lengths.sum()
 
     @cached_property
     def steps(self) -> np.ndarray:
@@ -121,6 +129,18 @@ class Pairs:
     def offsets(self) -> np.ndarray:
         """[N] where each row's pairs begin."""
         return offsets_of(self.lengths)[:-1]
+
+    def apart(self) -> tuple[np.ndarray, "Pairs"]:
+        """These pairs over segments that begin where their rows do, and those segments' events."""
+        offsets = offsets_of(self.segment_lengths)
+        if np.isin(self.starts, offsets).all():
+            return np.arange(offsets[-1]), self
+        heads = run_starts(self.starts)
+        longest = np.maximum.reduceat(self.lengths, heads)
+        starts = offsets_of(longest)[:-1].repeat(np.diff(heads, append=len(self.starts)))
+        return ranges(self.starts[heads], longest), Pairs(
+            starts, self.lengths, longest, self.device
+        )
 
     def index(self, sources: np.ndarray, size: int) -> Index:
         return Index(sources, int(size), self.device)

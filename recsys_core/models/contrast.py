@@ -19,8 +19,13 @@ _FADE = 5.0
 _SHARPNESS = 2.0
 
 
-def contrastive_loss(q: Tensor, items: Tensor, pairs: Pairs, labels: np.ndarray) -> Tensor:
-    """`q` [N, D] are the candidates, and `items` [E, D] the past events."""
+def contrastive_loss(
+    q: Tensor, items: Tensor, pairs: Pairs, labels: np.ndarray, rivals: Tensor | None = None
+) -> Tensor:
+    """`q` [N, D] are the candidates, and `items` [E, D] the past events.
+
+    `rivals` are the positives in other workers' shares of the batch.
+    """
     chosen = np.flatnonzero((labels == 1) & (pairs.lengths > 0))
     if not len(chosen):
         return q.new_zeros(())
@@ -28,5 +33,6 @@ def contrastive_loss(q: Tensor, items: Tensor, pairs: Pairs, labels: np.ndarray)
     weights = np.exp(pairs.back / -_FADE)
     weights *= (_SHARPNESS / np.sqrt(np.add.reduceat(weights, pairs.offsets))).repeat(pairs.lengths)
     tastes = weighted_sum(items, pairs.tensor(weights).to(items.dtype), pairs)
-    logits = tastes @ q.index_select(0, pairs.tensor(chosen)).T  # [M, M]
+    positives = q.index_select(0, pairs.tensor(chosen))
+    logits = tastes @ (positives if rivals is None else torch.cat([positives, rivals])).T
     return F.cross_entropy(logits, torch.arange(len(chosen), device=q.device))

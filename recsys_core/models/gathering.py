@@ -6,18 +6,27 @@ would use on the way back. It needs the index turned inside out, and that is don
 N rows    E events    P pairs    D vector size
 """
 
+import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from recsys_core.models.batch import Index, Pairs
 
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+
 
 def spread(values: Tensor, index: Index, padded: bool = False) -> Tensor:
     """[P, D]: each pair's own vector. Spare pairs pass no gradient back."""
     return _Spread.apply(values, index, padded)
+
+
+def pair_sums(of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
+    """[P, D] and spare pairs: each pair's sum of its row's vector and its event's."""
+    return _PairSums.apply(of_rows, of_events, pairs)
 
 
 def collect(values: Tensor, index: Index) -> Tensor:
@@ -50,8 +59,14 @@ def _sum_to_events(of_rows: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
 
 
 def _dots(of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
-    products = of_rows.index_select(0, pairs.row.real)
-    return products.mul_(of_events.index_select(0, pairs.event.real)).sum(dim=1)
+    wanted = torch.sparse_csr_tensor(
+        pairs.tensor(np.append(pairs.offsets, pairs.count)),
+        pairs.event.real,
+        of_rows.new_zeros(pairs.count),
+        (len(of_rows), len(of_events)),
+        check_invariants=False,
+    )
+    return torch.sparse.sampled_addmm(wanted, of_rows, of_events.T, beta=0).values()
 
 
 class _Spread(torch.autograd.Function):
@@ -63,6 +78,18 @@ class _Spread(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         return collect(gradient, ctx.index), None, None
+
+
+class _PairSums(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
+        ctx.pairs = pairs
+        both = torch.stack([pairs.row.padded, pairs.event.padded + len(of_rows)], dim=1)
+        return F.embedding_bag(both, torch.cat([of_rows, of_events]), mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return collect(gradient, ctx.pairs.row), collect(gradient, ctx.pairs.event), None
 
 
 class _WeightedSum(torch.autograd.Function):

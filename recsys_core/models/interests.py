@@ -4,7 +4,7 @@ N rows    E events    P pairs    D vector size
 q candidates [N, D]    items, keys [E, D]: the events' vectors without and with their outcomes
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -62,12 +62,12 @@ class Dien(nn.Module):
     def forward(
         self, q: Tensor, items: Tensor, keys: Tensor, history: History, dtype: torch.dtype
     ) -> Interest:
-        pairs = history.pairs
-        segments = Packing.of(pairs.segment_lengths)
-        states = _once_per_segment(self.extractor, keys, segments, pairs)
-        weights = self.attention(q, states, history, dtype)
+        # A state depends on where its history began, so only rows that begin together share it.
+        events, pairs = history.pairs.apart()
+        states = _once_per_segment(self.extractor, keys, events, pairs)
+        weights = self.attention(q, states, replace(history, pairs=pairs), dtype)
         if self.options.cell == "gru":
-            evolved = _once_per_segment(self.evolution, states, segments, pairs)
+            evolved = _once_per_segment(self.evolution, states, np.arange(len(states)), pairs)
             vectors = weighted_sum(evolved, weights, pairs)
         else:
             vectors = self._evolve(states, weights, pairs)
@@ -83,8 +83,8 @@ class Dien(nn.Module):
             events = pairs.index(pairs.event.sources[rows.order], len(states))
             gates = weights.gather(0, pairs.tensor(rows.order))
             evolved = self.evolution(states, events, rows.sizes, gates)
-        last = pairs.index(rows.packed[np.maximum(pairs.lengths.cumsum() - 1, 0)], pairs.count)
-        return spread(evolved, last) * pairs.tensor(pairs.lengths > 0)[:, None]
+        last = pairs.tensor(rows.packed[np.maximum(pairs.lengths.cumsum() - 1, 0)])
+        return evolved.index_select(0, last) * pairs.tensor(pairs.lengths > 0)[:, None]
 
     def _auxiliary_loss(self, states: Tensor, items: Tensor, history: History) -> Tensor | float:
         if history.contrast is None or self.options.auxiliary == "none":
@@ -106,7 +106,8 @@ class Dien(nn.Module):
         return losses @ pairs.tensor(counted / counted.sum()).to(losses.dtype)
 
 
-def _once_per_segment(gru: Gru, inputs: Tensor, segments: Packing, pairs: Pairs) -> Tensor:
-    """[E, D] states, which depend on no candidate."""
-    states = gru(inputs, pairs.index(segments.order, len(inputs)), segments.sizes)
-    return spread(states, pairs.index(segments.packed, len(inputs)))
+def _once_per_segment(gru: Gru, inputs: Tensor, events: np.ndarray, pairs: Pairs) -> Tensor:
+    """[E, D] states, which depend on no candidate. `events` says which input each one reads."""
+    segments = Packing.of(pairs.segment_lengths)
+    states = gru(inputs, pairs.index(events[segments.order], len(inputs)), segments.sizes)
+    return spread(states, pairs.index(segments.packed, len(events)))

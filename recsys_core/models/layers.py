@@ -11,22 +11,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recsys_core.models.batch import rounded_up
+from recsys_core.models.batch import ROUND, rounded_up
 from recsys_core.recipe.modelling import Activation
 
-_MANY_ROWS = 4096
+_MANY_PRODUCTS = 1 << 22
+
+
+def rounded(x: Tensor) -> Tensor:
+    """With spare rows of zeros, up to a round count."""
+    return F.pad(x, (0, 0, 0, rounded_up(len(x)) - len(x)))
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if _MANY_ROWS <= len(x) == rounded_up(len(x)) and _scoring_on_cpu(x):
-        # On AMD processors oneDNN multiplies twice as fast as the default. It has no gradient.
-        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "none", [], "")
+    if _suits_onednn(x, weight):
+        rows = rounded(x) if len(x) % ROUND else x
+        product = torch.ops.mkldnn._linear_pointwise
+        return product(rows, weight.contiguous(), bias, "none", [], "")[: len(x)]
     return F.linear(x, weight.to(x.dtype), None if bias is None else bias.to(x.dtype))
 
 
-def _scoring_on_cpu(x: Tensor) -> bool:
+def plus_linear(total: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """`total + linear(x, weight)` in one pass, which may overwrite `total`."""
+    if _suits_onednn(x, weight):
+        return torch.ops.mkldnn._linear_pointwise.binary(x, total, weight.contiguous(), None, "add")
+    return total.addmm_(x, weight.to(x.dtype).T)
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    """On AMD processors it multiplies twice as fast as the default. It has no gradient."""
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_grad_enabled()
-    return plain and torch.backends.mkldnn.is_available()
+    large = len(x) * weight.numel() >= _MANY_PRODUCTS
+    return plain and large and torch.backends.mkldnn.is_available()
 
 
 class Plain(nn.Module):

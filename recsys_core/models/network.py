@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from recsys_core.models.batch import Batch, History, rounded_up
+from recsys_core.models.batch import Batch, History
 from recsys_core.models.embeddings import Embedder, Outcomes
 from recsys_core.models.inputs import Inputs
 from recsys_core.models.interests import Dien, Din, Interest, Pooling
-from recsys_core.models.layers import Mlp, linear
+from recsys_core.models.layers import Mlp, linear, rounded
 from recsys_core.recipe.modelling import Model
 
 
@@ -81,8 +80,8 @@ class Network(nn.Module):
         if self.options.product:
             parts += [interest.vectors * q for interest in interests]
         x = torch.cat([*parts, *self.others.parts(batch.rows), batch.rows["signals"]], dim=1)
-        x = F.pad(x.to(dtype), (0, 0, 0, rounded_up(len(q)) - len(q)))
-        logits = self.tower(linear(x, self.first.weight, self.first.bias), len(q)).to(q.dtype)
+        x = linear(rounded(x.to(dtype)), self.first.weight, self.first.bias)
+        logits = self.tower(x, len(q)).to(q.dtype)
         auxiliary = self.options.alpha * sum(interest.auxiliary_loss for interest in interests)
         attention = tuple(interest.weights for interest in interests)
         return Output(logits, auxiliary, attention, q, tuple(pasts))

@@ -19,6 +19,7 @@ from torch.nn import functional as F
 
 from recsys_core.models.batch import Index
 from recsys_core.models.gathering import collect
+from recsys_core.models.layers import linear
 
 _OPEN = 50.0
 """A sigmoid of this is 1, in any precision."""
@@ -39,7 +40,8 @@ class Gru(nn.Module):
         self, inputs: Tensor, order: Index, sizes: list[int], attention: Tensor | None = None
     ) -> Tensor:
         """[T, H] states. Each input is projected once, however often `order` takes it."""
-        gates, proposal, weight = self.gates(inputs), self.proposal(inputs), self.state_gates.weight
+        gates, proposal = (linear(inputs, x.weight, x.bias) for x in (self.gates, self.proposal))
+        weight = self.state_gates.weight
         if len(weight) == self.size:
             gates = F.pad(gates, (0, self.size), value=_OPEN)
             weight = F.pad(weight, (0, 0, 0, self.size))
@@ -92,12 +94,12 @@ class _Recurrence(torch.autograd.Function):
     ) -> Tensor:
         size, blocks = x_c.shape[1], []
         to_ru, to_m = u_ru.T.contiguous(), u_c.T.contiguous()
-        # tanh(x) = 2 sigmoid(2x) - 1, which some processors compute five times as fast.
-        doubled, minus_one = 2 * x_c, x_c.new_full((), -1)
+        minus_one = x_c.new_full((), -1)
         states, h = x_c.new_empty(len(a), size), x_c.new_zeros(all_sizes[0], size)
         written = states.detach()  # views of an output must not be kept, or it is never freed
         for places, sizes in _blocks(all_sizes):
-            ru, c = (x.index_select(0, order.real[places]) for x in (x_ru, doubled))
+            ru, c = (x.index_select(0, order.real[places]) for x in (x_ru, x_c))
+            c.mul_(2)  # tanh(x) = 2 sigmoid(2x) - 1, which some processors compute far faster
             m, before = torch.empty_like(c), []
             columns = ru, ru[:, :size], ru[:, size:], m, c, a[places, None], written[places]
             for n, step in zip(sizes, _by_step(sizes, *columns), strict=True):
@@ -106,7 +108,7 @@ class _Recurrence(torch.autograd.Function):
                 ru_t.addmm_(h, to_ru).sigmoid_()
                 c_t.addcmul_(r_t, torch.mm(h, to_m, out=m_t), value=2).sigmoid_()
                 torch.add(minus_one, c_t, alpha=2, out=c_t)
-                h = torch.addcmul(h, (c_t - h).mul_(u_t), a_t, out=after)
+                h = torch.lerp(h, c_t, u_t * a_t, out=after)
             if keep:
                 blocks.append(_Block(places, sizes, before, ru, m, c))
         ctx.save_for_backward(a, u_ru, u_c)
@@ -118,7 +120,7 @@ class _Recurrence(torch.autograd.Function):
         a, u_ru, u_c = ctx.saved_tensors
         size, weights = len(u_c), torch.cat([u_ru, u_c])
         through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input  # (g, y) -> g y (1 - y)
-        d_sums, d_c = gradient.new_empty(len(a), 3, size), gradient.clone()
+        d_sums, d_c = gradient.new_empty(len(a), 3, size), gradient.new_empty(len(a), size)
         d_a, d_weights = torch.empty_like(a), torch.zeros_like(weights)
         later: tuple[Tensor, ...] = ()
         for block in reversed(ctx.blocks):
@@ -130,7 +132,7 @@ class _Recurrence(torch.autograd.Function):
             torch.mul((to_a * a[block.places, None]), 1 - u, out=sums[:, 1])
             torch.mul(to_c, r, out=sums[:, 2])
 
-            d_h, flat = d_c[block.places].clone(), sums.flatten(1)
+            d_h, flat = gradient[block.places].clone(), sums.flatten(1)
             for step in reversed(_by_step(block.sizes, d_h, 1 - z, flat, d_h[:, None], sums)):
                 if later:
                     step[0][: later[0].shape[0]].addcmul_(*later[:2]).addmm_(later[2], weights)

@@ -143,7 +143,8 @@ def unpacked(segments, ids):
         starts = [history.offsets[segment] for history in segments.histories]
         for at in range(*segments.rows.offsets[segment : segment + 2]):
             row = record(segments.rows.values, at)
-            spans = zip(events, starts, row["length"], strict=True)
+            own = map(sum, zip(starts, row.get("skip", [0] * len(starts)), strict=True))
+            spans = zip(events, own, row["length"], strict=True)
             yield row | {"histories": [some[start : start + n] for some, start, n in spans]}
 
 

@@ -114,8 +114,8 @@ def examples(segments):
     by_segment = runs(records(segments.rows.values), segments.rows.offsets)
     for rows, *events in zip(by_segment, *sequences, strict=True):
         for row in rows:
-            seen = zip(events, row["length"], strict=True)
-            found.append(row | {"histories": [[*map(dict, run[:n])] for run, n in seen]})
+            seen = zip(events, row.get("skip", [0] * len(events)), row["length"], strict=True)
+            found.append(row | {"histories": [[*map(dict, run[s : s + n])] for run, s, n in seen]})
     return found
 
 

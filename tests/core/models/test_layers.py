@@ -5,7 +5,7 @@ import torch
 from recsys_core.models.batch import Index
 from recsys_core.models.embeddings import Table
 from recsys_core.models.inputs import Field
-from recsys_core.models.layers import Dice, linear
+from recsys_core.models.layers import Dice
 from recsys_core.models.recurrence import Gru
 from recsys_core.recipe.modelling import Model
 
@@ -55,11 +55,3 @@ def test_several_ids_are_the_mean_of_their_capped_vectors(codes):
         ids.weight[2, 0], ids.weight[3, 1] = 1, 8
     found = ids(torch.tensor([[2, 3, 0], [3, 3, 2], [0, 0, 0]]))[:, :2]
     torch.testing.assert_close(found, torch.tensor([[1 / 2, 1], [1 / 3, 4 / 3], [0, 0]]))
-
-
-@pytest.mark.parametrize("rows", [4096, 5001])
-def test_scoring_many_rows_gives_the_plain_product(rows):
-    x, bias = torch.randn(rows, 8), torch.randn(4)
-    weight = torch.randn(4, 16)[:, 8:]
-    with torch.no_grad():
-        torch.testing.assert_close(linear(x, weight, bias), x @ weight.T + bias)

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from recsys_core.data import storage
 from recsys_core.data.segments import Segments
 from recsys_core.models import batch as batch_module
-from recsys_core.models import embeddings, network, recurrence
+from recsys_core.models import embeddings, layers, recurrence
 from tests.core.models import forms
 from tests.core.models.forms import (
     DEVICES,
@@ -37,14 +37,7 @@ def assert_same(found, expected, what=""):
     torch.testing.assert_close(found, expected, rtol=1e-7, atol=1e-10, msg=lambda m: f"{what}: {m}")
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("form", FORMS)
-def test_outputs_and_gradients_follow_the_equations(dataset, monkeypatch, form, seed, device):
-    monkeypatch.setattr(embeddings, "SPARSE_FROM", [10**9, forms.ITEMS_ALONE][seed])
-    monkeypatch.setattr(recurrence, "_BLOCK", [10**9, 12][seed])
-    model, batcher = random_network(dataset, FORMS[form], seed, device)
-    segments = some_segments(dataset, seed + 2 * list(FORMS).index(form))
+def assert_follows_the_equations(model, batcher, segments):
     batch, reference = training_batch(batcher, segments), reference_of(model, batcher)
     logits, expected = forms.reference_loss(reference, segments, batch)
     output = model(batch)
@@ -56,6 +49,48 @@ def test_outputs_and_gradients_follow_the_equations(dataset, monkeypatch, form, 
     assert_same(loss, expected)
     for name, weight in model.named_parameters():
         assert_same(weight.grad, reference.weights[name].grad, name)
+
+
+def ranking(dataset):
+    """One segment, whose rows all see the whole of its histories."""
+    (segments,) = dataset.training(0, 0)
+    lengths = np.stack([history.lengths for history in segments.histories], axis=1)
+    best = (lengths.min(axis=1) * segments.rows.lengths).argmax(keepdims=True)
+    one = segments.take(best)
+    one.rows.values["length"][:] = lengths[best]
+    one.rows.values["time"][:] = one.rows.values["time"].max()
+    assert one.samples > 1
+    return one
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("form", FORMS)
+def test_outputs_and_gradients_follow_the_equations(dataset, monkeypatch, form, seed, device):
+    monkeypatch.setattr(embeddings, "SPARSE_FROM", [10**9, forms.ITEMS_ALONE][seed])
+    monkeypatch.setattr(recurrence, "_BLOCK", [10**9, 12][seed])
+    model, batcher = random_network(dataset, FORMS[form], seed, device)
+    segments = some_segments(dataset, seed + 2 * list(FORMS).index(form))
+    assert_follows_the_equations(model, batcher, segments)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("form", FORMS)
+def test_many_candidates_for_one_history_follow_the_equations(dataset, form, device):
+    model, batcher = random_network(dataset, FORMS[form], device=device)
+    segments = ranking(dataset)
+    assert all(history.pairs.complete for history in batcher(segments).histories)
+    assert_follows_the_equations(model, batcher, segments)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_products_for_large_scoring_jobs_give_the_same_scores(dataset, monkeypatch, form):
+    monkeypatch.setattr(layers, "_MANY_PRODUCTS", 0)
+    for segments in some_segments(dataset, 0), ranking(dataset):
+        model, batcher = random_network(dataset, FORMS[form])
+        with torch.no_grad():
+            expected = model.eval()(in_float64(batcher(segments))).logits
+            torch.testing.assert_close(model.float()(batcher(segments)).logits, expected.float())
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -70,6 +105,20 @@ def test_a_row_scores_by_the_equations_alone_and_in_any_batch(dataset, form, dev
         assert_same(model(batch).logits, expected)
         alone = [model(in_float64(batcher(one))).logits for one in segments.split(1)]
         assert_same(torch.cat(alone), expected)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("form", FORMS)
+def test_held_out_rows_that_share_events_score_by_their_own_windows(dataset, form, device):
+    model, batcher = random_network(dataset, FORMS[form], device=device)
+    (segments,) = dataset.held_out("test")
+    sliding = np.maximum.reduceat(segments.rows.values["skip"], segments.rows.offsets[:-1])
+    assert sliding.max(axis=0).all()
+    segments = dataset.counters.attach(segments.take(sliding.argmax(axis=0)))
+    batch, reference = in_float64(batcher(segments)), reference_of(model.eval(), batcher)
+    with torch.no_grad():
+        expected = reference.logits(forms.with_signals(forms.examples(segments), batch))
+        assert_same(model(batch).logits, torch.stack(expected))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -94,7 +143,7 @@ def test_more_padding_changes_no_score_loss_or_statistic(dataset, tmp_path, monk
     short = everything.take(np.flatnonzero(everything.histories[0].lengths < 4))
     expected = outcome(short)
     storage.write_segments(Segments.concatenate([short, everything]), tmp_path / "wider.parquet")
-    for module in batch_module, network:
+    for module in batch_module, layers:
         monkeypatch.setattr(module, "rounded_up", lambda rows: rows + 1000)
     padded = storage.read_segments(tmp_path / "wider.parquet").slice(0, len(short))
     assert_same(outcome(padded), expected)
