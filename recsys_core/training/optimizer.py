@@ -19,9 +19,7 @@ class Optimizer(nn.Module):
     def __init__(self, network: Network, encoder: Encoder, settings: Training) -> None:
         super().__init__()
         self.settings = settings
-        self.tables = [module for module in network.modules() if isinstance(module, Table)]
-        embeddings = {table.weight for table in self.tables}
-        self.layers = [weight for weight in network.parameters() if weight not in embeddings]
+        self.tables, self.layers = tables_and_layers(network)
         self.state: dict[Tensor, list[Tensor]] = {}
         for number, weight in enumerate(network.parameters()):
             self.state[weight] = [*(torch.zeros_like(weight) for _ in "mv"), weight.new_zeros(())]
@@ -55,7 +53,7 @@ class Optimizer(nn.Module):
         assert weight.grad is not None
         if weight in self.l2:
             weight.grad.addcmul_(weight, table.touched * self.l2[weight])
-            table.touched.zero_()
+        table.touched.zero_()
         return [weight, weight.grad, *self.state[weight]]
 
     def _step_rows(self, weight: Tensor, rate: float) -> None:
@@ -70,6 +68,12 @@ class Optimizer(nn.Module):
         _adam([[w, gradient, m, v, steps]], rate)
         for whole, part in zip(wholes, (w, m, v), strict=True):
             whole.index_copy_(0, rows, part)
+
+
+def tables_and_layers(network: Network) -> tuple[list[Table], list[nn.Parameter]]:
+    tables = [module for module in network.modules() if isinstance(module, Table)]
+    embeddings = {table.weight for table in tables}
+    return tables, [weight for weight in network.parameters() if weight not in embeddings]
 
 
 def _adam(states: list[list[Tensor]], rate: float) -> None:

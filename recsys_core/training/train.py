@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,36 @@ from recsys_core.predictor import save_model
 from recsys_core.recipe import Recipe
 from recsys_core.recipe.loading import public_settings
 from recsys_core.recipe.modelling import Model
+from recsys_core.training.checkpoints import Checkpoints
+from recsys_core.training.team import Team
 from recsys_core.training.trainer import Trainer
 from recsys_core.training.warm_start import WarmStart
 
 logger = logging.getLogger(__name__)
 
 Observer = Callable[[Progress], None]
+
+_RESULT, _MODEL = "fit.json", "model"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One model to train, in a `folder` that belongs to this dataset, recipe and model alone."""
+
+    dataset: Dataset
+    recipe: Recipe
+    model: Model
+    folder: Path
+    start_from: Path | None
+
+
+Runner = Callable[[Assignment, Observer], Fit]
+
+
+def run_here(assignment: Assignment, observe: Observer) -> Fit:
+    fit = take_part(assignment, observe, Team())
+    assert fit
+    return fit
 
 
 def train(
@@ -32,43 +57,56 @@ def train(
     model: Model,
     folder: Path,
     start_from: Path | None = None,
-    observe: Observer | None = None,
+    observe: Observer = lambda progress: None,
+    run: Runner = run_here,
 ) -> Fit:
-    """Train one model in `folder`, which belongs to this dataset, recipe and model alone."""
-    result, checkpoint, saved = (
-        folder / "fit.json",
-        folder / "checkpoint.safetensors",
-        folder / "model",
-    )
-    if result.exists():
-        return Fit.model_validate_json(result.read_bytes()).model_copy(update={"model_path": saved})
+    """Train one model, unless `folder` already holds it."""
+    if (folder / _RESULT).exists():
+        fit = Fit.model_validate_json((folder / _RESULT).read_bytes())
+        return fit.model_copy(update={"model_path": folder / _MODEL})
     _refuse_misfit(model, dataset)
-    warm = WarmStart.plan(start_from, dataset, model) if start_from else None
-    trainer = Trainer(dataset, model, warm.settings(recipe.training) if warm else recipe.training)
-    if checkpoint.exists():
-        trainer.resume(checkpoint)
+    return run(Assignment(dataset, recipe, model, folder, start_from), observe)
+
+
+def take_part(assignment: Assignment, observe: Observer, team: Team) -> Fit | None:
+    """What each worker does. The leader saves the model, and returns its fit."""
+    dataset, model, settings = assignment.dataset, assignment.model, assignment.recipe.training
+    parent, checkpoints = assignment.start_from, Checkpoints(assignment.folder)
+    warm = WarmStart.plan(parent, dataset, model) if parent else None
+    settings, initialise = (warm.settings(settings), warm.initialise) if warm else (settings, None)
+    trainer = Trainer(dataset, model, settings, team, initialise)
+    trainer.resume(checkpoints)
+    if trainer.curve:
         logger.info("%s: resuming after epoch %d", model.name, len(trainer.curve))
-    elif warm:
-        warm.initialise(trainer.network, dataset.encoder)
-
     while not trainer.finished:
-        _epoch(trainer, warm, checkpoint, observe or (lambda progress: None))
+        _epoch(trainer, warm, checkpoints, observe)
+    trainer.recall_best(checkpoints)
     if not dataset.sampled:
-        trainer.best.calibration.copy_(_platt(trainer.valid_logits(trainer.best), trainer.labels))
-
-    shutil.rmtree(saved, ignore_errors=True)
-    with drafting(saved) as draft:
-        card = _card(dataset, recipe, model, warm.parent.card if warm else None)
-        save_model(draft, card, trainer.best, dataset.encoder, dataset.counters)
-        exposure.record(dataset, draft)
-    fit = Fit(model_path=saved, curve=tuple(trainer.curve), warm=warm is not None)
-    with drafting(result) as draft:
-        draft.write_text(fit.model_dump_json(), "utf-8")
-    checkpoint.unlink()
+        trainer.average.calibration.copy_(_platt(trainer.valid_logits(), trainer.labels))
+    if not team.leads:
+        return None
+    fit = _save(assignment, trainer, warm)
+    checkpoints.delete()
     return fit
 
 
-def _epoch(trainer: Trainer, warm: WarmStart | None, checkpoint: Path, observe: Observer) -> None:
+def _save(assignment: Assignment, trainer: Trainer, warm: WarmStart | None) -> Fit:
+    dataset, saved = assignment.dataset, assignment.folder / _MODEL
+    parent = Card.read(warm.parent) if warm else None
+    shutil.rmtree(saved, ignore_errors=True)
+    with drafting(saved) as draft:
+        card = _card(dataset, assignment.recipe, assignment.model, parent)
+        save_model(draft, card, trainer.average, dataset.encoder, dataset.counters)
+        exposure.record(dataset, draft)
+    fit = Fit(model_path=saved, curve=tuple(trainer.curve), warm=warm is not None)
+    with drafting(assignment.folder / _RESULT) as draft:
+        draft.write_text(fit.model_dump_json(), "utf-8")
+    return fit
+
+
+def _epoch(
+    trainer: Trainer, warm: WarmStart | None, checkpoints: Checkpoints, observe: Observer
+) -> None:
     dataset, settings, number = trainer.dataset, trainer.settings, len(trainer.curve) + 1
     parts, samples = dataset.training(settings.seed, number), dataset.rows["train"]
     if warm:
@@ -79,7 +117,7 @@ def _epoch(trainer: Trainer, warm: WarmStart | None, checkpoint: Path, observe: 
         observe(start.model_copy(update={"done": min(done, samples)}))
 
     point = trainer.epoch(parts, samples, report)
-    trainer.save(checkpoint)
+    trainer.save(checkpoints)
     name = trainer.network.options.name
     logger.info(
         "%s: epoch %d, loss %.4f, AUC %.4f", name, number, point.train_loss, point.valid_auc

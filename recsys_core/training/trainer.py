@@ -1,29 +1,26 @@
-"""The training loop, one epoch at a time, and its checkpoint."""
+"""The training loop, one epoch at a time. It is the same on one machine and on several."""
 
 import copy
-import json
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 from torch import nn
-from torch.nn import functional as F
 
 from recsys_core import machine, metrics
 from recsys_core.batching import Batcher
 from recsys_core.card import Point
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.segments import Segments
-from recsys_core.folders import drafting
-from recsys_core.models.contrast import contrastive_loss
 from recsys_core.models.network import Network
 from recsys_core.recipe.modelling import Model, Training
 from recsys_core.scoring import Scorer, sigmoid
+from recsys_core.training.checkpoints import Checkpoints
+from recsys_core.training.objective import Objective
 from recsys_core.training.optimizer import Optimizer
+from recsys_core.training.team import Team
 
 _LARGEST_BATCH, _SMALLEST_BATCH, _FEWEST_STEPS = 1024, 16, 64
 _LEAST_GAIN = 2e-4
@@ -32,23 +29,33 @@ _AVERAGED_POINTS = 16
 
 
 class Trainer:
-    """Trains `network`, validates its moving `average`, and keeps the `best` of those."""
+    """Trains `network`, and validates its moving `average`."""
 
-    def __init__(self, dataset: Dataset, model: Model, settings: Training) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        model: Model,
+        settings: Training,
+        team: Team | None = None,
+        initialise: Callable[[Network], None] | None = None,
+    ) -> None:
         machine.reuse_memory()
-        self.dataset, self.settings = dataset, settings
-        self.device = machine.pick_device(settings.device)
-        self.dtype = machine.pick_precision(settings.precision, self.device)
+        self.dataset, self.settings, self.team = dataset, settings, team or Team()
+        self.device = self.team.device(settings.device)
         self.batcher = Batcher(dataset.encoder, model.signals, self.device)
+        dtype = machine.pick_precision(settings.precision, self.device)
+        self.objective = Objective(dataset, self.batcher, dtype, settings.freshness)
         torch.manual_seed(settings.seed)
         self.network = Network(self.batcher.inputs(), model).to(self.device)
-        self.average, self.best = copy.deepcopy(self.network), copy.deepcopy(self.network)
+        if initialise:  # first, so that what it loads is gone before the copies below are made
+            initialise(self.network)
+        self.average = copy.deepcopy(self.network)
         self.optimizer = Optimizer(self.network, dataset.encoder, settings)
+        self.team.enlist(self.network)
         self.curve: list[Point] = []
         fitting = max(_SMALLEST_BATCH, dataset.rows["train"] // _FEWEST_STEPS)
         self.batch_size = settings.batch_size or min(_LARGEST_BATCH, fitting)
-        self.labels = dataset.held_out_rows("valid")["label"].to_numpy()
-        self.valid = list(dataset.held_out("valid"))
+        self.labels = np.concatenate([rows["label"] for rows in dataset.parts("valid-rows")])
 
     @property
     def finished(self) -> bool:
@@ -60,8 +67,10 @@ class Trainer:
         self, parts: Iterable[Segments], samples: int, report: Callable[[int], None]
     ) -> Point:
         """One pass over about `samples` rows. Seeded by its number, so that it can be redone."""
+        # Hands on what the leader resumed from, and ends any drift between unlike processors.
+        self.team.follow(self._state())
         number = len(self.curve) + 1
-        random = np.random.default_rng([self.settings.seed, number, 0])
+        random = np.random.default_rng([self.settings.seed, number, self.team.rank])
         torch.manual_seed(int(random.integers(2**62)))
         span = self.settings.averaging * samples / self.batch_size
         every = max(1, round(span / _AVERAGED_POINTS))
@@ -80,33 +89,23 @@ class Trainer:
         return self._validate(number, loss, seconds, done)
 
     def step(self, segments: Segments, random: np.random.Generator) -> torch.Tensor:
-        rows, batch = segments.rows.values, self.batcher(segments, random)
-        output = self.network(batch, self.dtype)
-        labels = torch.from_numpy(rows["label"].astype(np.float32)).to(self.device)
-        loss = F.binary_cross_entropy_with_logits(
-            output.logits, labels, self._weights(rows["time"])
-        )
-        total = loss + output.auxiliary_loss
-        if self.dataset.sampled and (weight := self.network.options.contrastive):
-            for items, history in zip(output.pasts, batch.histories, strict=True):
-                contrast = contrastive_loss(output.candidates, items, history.pairs, rows["label"])
-                total = total + weight * contrast
-        total.backward()
+        """Every worker is given the whole batch."""
+        own = self.objective.backward(self.network, self.team.share(segments), random)
+        loss = self.team.pool(own)
         self.optimizer.step()
-        return loss.detach()
+        return loss
 
-    def _weights(self, times: np.ndarray) -> torch.Tensor | None:
-        """Newer rows count for more, because the rows to be scored are newer still."""
-        overview = self.dataset.overview
-        first, last = overview.splits["train"].first_time, overview.splits["train"].last_time
-        if overview.split_by != "time" or first is None or last is None:
-            return None
-        weights = ((times - first) / max(1, last - first) + 0.05) ** self.settings.freshness
-        return torch.from_numpy((weights / weights.mean()).astype(np.float32)).to(self.device)
+    def valid_logits(self) -> np.ndarray:
+        """The average's. The workers take the parts in turn."""
+        team, count = self.team, self.dataset.manifest.parts
+        scorer = Scorer(self.average, self.batcher, self.dataset.counters.final)
+        parts = enumerate(self._only_valid_part if count == 1 else self.dataset.held_out("valid"))
+        found = team.gathered([scorer.logits(p) for n, p in parts if n % team.size == team.rank])
+        return np.concatenate([found[n % team.size][n // team.size] for n in range(count)])
 
-    def valid_logits(self, network: Network) -> np.ndarray:
-        scorer = Scorer(network, self.batcher, self.dataset.counters.final)
-        return np.concatenate([scorer.logits(part) for part in self.valid])
+    @cached_property
+    def _only_valid_part(self) -> list[Segments]:
+        return list(self.dataset.held_out("valid"))
 
     def _blend(self, share: float) -> None:
         averages, weights = (net.state_dict().values() for net in (self.average, self.network))
@@ -114,7 +113,7 @@ class Trainer:
             average.lerp_(weight, share)
 
     def _validate(self, epoch: int, loss: float, seconds: float, samples: int) -> Point:
-        logits = self.valid_logits(self.average)
+        logits = self.valid_logits()
         auc = metrics.auc(self.labels, logits)
         point = Point(
             epoch=epoch,
@@ -129,20 +128,24 @@ class Trainer:
                 f"{self.network.options.name} diverged in epoch {epoch}. "
                 "Lower training.learning_rate and training.embedding_rate."
             )
-        if all(auc > earlier.valid_auc for earlier in self.curve):
-            self.best.load_state_dict(self.average.state_dict())
         self.curve.append(point)
         return point
 
-    def save(self, path: Path) -> None:
-        curve = json.dumps([point.model_dump() for point in self.curve])
-        with drafting(path) as draft:
-            save_file(self._state().state_dict(), draft, metadata={"curve": curve})
+    def save(self, checkpoints: Checkpoints) -> None:
+        if self.team.leads:
+            checkpoints.write(self._state(), self.average, self.curve)
 
-    def resume(self, path: Path) -> None:
-        self._state().load_state_dict(load_file(path))
-        with safe_open(path, "pt") as file:
-            self.curve = [Point(**point) for point in json.loads(file.metadata()["curve"])]
+    def resume(self, checkpoints: Checkpoints) -> None:
+        """Where there is a checkpoint. It may be that of a team of another size."""
+        if self.team.leads and checkpoints.latest.exists():
+            self.curve = checkpoints.read(self._state())
+        self.curve = self.team.gathered(self.curve)[0]
+
+    def recall_best(self, checkpoints: Checkpoints) -> None:
+        """Put the best epoch's weights in `average`, which ends the training."""
+        if self.team.leads:
+            checkpoints.read_best(self.average, self.curve)
+        self.team.follow(self.average)
 
     def _state(self) -> nn.Module:
-        return nn.ModuleList([self.network, self.average, self.best, self.optimizer])
+        return nn.ModuleList([self.network, self.average, self.optimizer])

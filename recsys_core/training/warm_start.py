@@ -26,7 +26,9 @@ _CAUTION = 0.25
 
 @dataclass(frozen=True)
 class WarmStart:
-    parent: Predictor
+    parent: Path
+    encoder: Encoder
+    """That of the new dataset."""
     since: int
     samples: int
 
@@ -37,14 +39,13 @@ class WarmStart:
         since, held_out = card.trained_until, overview.splits["valid"].first_time
         if card.model != model or overview.split_by != "time" or since is None or held_out is None:
             return None
-        parent = Predictor.load(folder)
-        ours, theirs = dataset.encoder, parent.encoder
+        ours, theirs = dataset.encoder, Encoder.load(folder / "encoder")
         if since >= held_out or (ours.schema, ours.horizon) != (theirs.schema, theirs.horizon):
             return None
         events = overview.splits["train"].events
         old = sum(int((part["time"].to_numpy() <= since).sum()) for part in dataset.parts("events"))
         share = (events - old + old / _REPLAY) / events
-        return cls(parent, since, round(share * dataset.rows["train"]))
+        return cls(folder, ours, since, round(share * dataset.rows["train"]))
 
     @staticmethod
     def settings(usual: Training) -> Training:
@@ -60,13 +61,14 @@ class WarmStart:
             replayed = np.arange(len(segments)) % _REPLAY == 0
             yield segments.take(np.flatnonzero((newest > self.since) | replayed))
 
-    def initialise(self, network: Network, encoder: Encoder) -> None:
+    def initialise(self, network: Network) -> None:
         """Copy the weights. Vectors go by raw id, and a new id starts as the unknown one."""
-        weights = self.parent.scorer.network.state_dict()
+        parent = Predictor.load(self.parent)
+        weights = parent.scorer.network.state_dict()
         weights["calibration"] = network.calibration
         for path, module in network.named_modules():
             if isinstance(module, Table | Outcomes):
-                ours, theirs = (e.codecs[module.slot] for e in (encoder, self.parent.encoder))
+                ours, theirs = (e.codecs[module.slot] for e in (self.encoder, parent.encoder))
                 if isinstance(ours, Vocabulary) and isinstance(theirs, Vocabulary):
                     rows = torch.from_numpy(_former_codes(ours, theirs))
                     for name, weight in module.named_parameters(path):
