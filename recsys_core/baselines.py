@@ -4,7 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import get_args
 
 import numpy as np
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import TargetEncoder
 
 from recsys_core.batching import Batcher
 from recsys_core.data.codecs import FIRST_ID
@@ -55,9 +58,18 @@ def trees(dataset: Dataset, split: str) -> np.ndarray:
         n_iter_no_change=15,
         random_state=0,
     )
+    rates = _user_rates(dataset, len(y))
+    x, valid_x = rates.fit_transform(x, y.astype(float)), rates.transform(valid_x)
     booster.fit(x, y, X_val=valid_x, y_val=valid_y)
-    scores = [booster.predict_proba(x)[:, 1] for x, _ in _held_out(batcher, dataset, split)]
-    return np.concatenate(scores)
+    tables = (rates.transform(x) for x, _ in _held_out(batcher, dataset, split))
+    return np.concatenate([booster.predict_proba(x)[:, 1] for x in tables])
+
+
+def _user_rates(dataset: Dataset, rows: int) -> ColumnTransformer:
+    """Where the last column is a user's code, puts in its place their rate in other folds."""
+    rate = TargetEncoder(target_type="continuous", cv=KFold(min(5, rows)))
+    kept, users = (slice(-1), [-1]) if dataset.encoder.schema.embeds_user else (slice(0, None), [])
+    return make_column_transformer(("passthrough", kept), (rate, users))
 
 
 def _first(tables: Iterable[_Table]) -> Iterator[_Table]:
@@ -92,6 +104,8 @@ def _columns(batcher: Batcher, segments: Segments) -> np.ndarray:
         values = segments.rows.values[field.slot]
         if field.numbers:
             numbers.append(values)
+        elif field.slot == "user":
+            numbers.append(values[:, None])
         elif values.ndim == 1:  # codes run from the commonest id down
             categories.append(np.minimum(values, _CATEGORIES - 1)[:, None])
         else:

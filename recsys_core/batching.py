@@ -53,6 +53,8 @@ class Batcher:
             sizes = (len(codec), 0) if isinstance(codec, Vocabulary) else (0, codec.dimension + 1)
             given = not schema.prepared or column.origin != "log" or bool(column.feature.history)
             fields.append(Field(column.slot, column.name, column.side == "item" and given, *sizes))
+        if isinstance(users := self.encoder.codecs.get("user"), Vocabulary):
+            fields.append(Field("user", schema.user or "", of_item=False, codes=len(users)))
         return tuple(fields)
 
     def inputs(self) -> Inputs:

@@ -45,7 +45,7 @@ class Encoder:
     schema: Schema
     horizon: Horizon
     codecs: dict[str, Codec]
-    """For `item`, each feature's slot and, in a labelled log, `outcome`."""
+    """For `item`, each feature's slot and, where the model reads them, `outcome` and `user`."""
     tables: dict[str, pa.Table]
     """The `items` and `users` tables, where there are any."""
 
@@ -85,6 +85,8 @@ class Encoder:
         encoded = self.encode_events(rows)
         for side in ("user", "context"):
             encoded |= self._features(rows, side)
+        if self.schema.embeds_user:
+            encoded["user"] = self.codecs["user"].encode(whole(rows["user"]))
         if self.schema.label is None and "period" in rows.column_names:  # it will draw negatives
             encoded["moment"] = moments(rows, self.schema)
         return encoded | {name: rows[name].to_numpy() for name in ("user_key", "time")}

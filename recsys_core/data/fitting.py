@@ -75,10 +75,12 @@ _Fitters = dict[str, Tally | _Sample]
 
 
 def fit_encoder(log: Log, parts: Parts, horizon: Horizon, limits: Vocabularies) -> Encoder:
-    schema = log.schema
+    schema = log.schema.model_copy(
+        update={"embeds_user": _embeds_user(log.schema, horizon, limits)}
+    )
     tables = {"items": log.items, "users": log.users}
     used = {name: t for name, t in tables.items() if t is not None and schema.slots(origin=name)}
-    fitters = _fitters(schema) | ({"user": Tally()} if "users" in used else {})
+    fitters = _fitters(schema) | ({"user": Tally()} if schema.reads_user else {})
     histories = [f"history_{sequence}" for sequence in range(len(schema.history))]
     for part in parts.only(TRAIN, *fitters, *histories):
         for events in _with_histories(part, histories):
@@ -92,7 +94,19 @@ def fit_encoder(log: Log, parts: Parts, horizon: Horizon, limits: Vocabularies) 
         for slot, fitter in fitters.items()
         if slot != "user"
     }
+    if schema.embeds_user:
+        floor = {"min_count": limits.min_user_count}
+        codecs["user"] = fitters["user"].fit(limits.model_copy(update=floor))
     return Encoder(schema, horizon, codecs, used)
+
+
+def _embeds_user(schema: Schema, horizon: Horizon, limits: Vocabularies) -> bool:
+    """A history of positives alone cannot say how often its user declines, but an id can.
+
+    The counts play no part, so that no retrain starts to need a column that the last did not.
+    """
+    named = any(column.name == schema.user for column in schema.columns)
+    return horizon.positive_only and limits.min_user_count > 0 and not (named or schema.prepared)
 
 
 def _fitters(schema: Schema) -> _Fitters:

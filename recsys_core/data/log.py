@@ -62,7 +62,8 @@ def read_log(recipe: Recipe, cache: Path, like: Schema | None = None, spread: Sp
         inputs = _inputs(data, scratch)
         schema, columns = settle_schema(recipe, inputs["log"])
         if like:
-            today = {role: getattr(schema, role) for role in ("user", "item", "time", "clock")}
+            roles = ("user", "item", "time", "clock", "embeds_user")
+            today = {role: getattr(schema, role) for role in roles}
             schema, inputs = like.model_copy(update=today), {"log": inputs["log"]}
         digests, tables = {}, {}
         for role in KEYS.keys() & inputs.keys():

@@ -28,7 +28,7 @@ _NO_TIME = "is not a time that an event can have; spell it as the log does"
 
 def row_columns(schema: Schema) -> dict[str, str]:
     """The parsed columns that a model needs of a row itself, and the log's name for each."""
-    columns = {"user": schema.user or ""} if schema.slots(origin="users") else {}
+    columns = {"user": schema.user or ""} if schema.reads_user else {}
     columns |= {"item": schema.item} | ({} if schema.prepared else {"time": schema.time or ""})
     return columns | {c.slot: c.name for c in schema.columns if c.origin == "log"}
 

@@ -25,7 +25,7 @@ def reread(
     if schema == ours:
         events = (part.drop_columns("period") for part in dataset.parts("events"))
         return zip(dataset.parts("test-rows"), events, strict=True)
-    if schema.history[:1] != ours.history[:1] or (schema.slots(origin="users") and not ours.user):
+    if schema.history[:1] != ours.history[:1] or (schema.reads_user and not ours.user):
         raise BadInput("it was trained with another data.history or data.user")
     # Another label rule may drop other events, so the rows are looked for under today's.
     of_rows = read_log(recipe, cache, like=schema.model_copy(update={"label": ours.label}))

@@ -48,6 +48,12 @@ class Schema(BaseModel, frozen=True):
     history_separator: str | None = None
     sequences: dict[str, Sequence]
     columns: tuple[Column, ...]
+    embeds_user: bool = False
+    """Whether the model has vectors for user ids that no feature asked for."""
+
+    @property
+    def reads_user(self) -> bool:
+        return self.embeds_user or bool(self.slots(origin="users"))
 
     @property
     def prepared(self) -> bool:

@@ -16,7 +16,8 @@ from torch.nn import functional as F
 
 from recsys_core.models.batch import Index, Pairs
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+with warnings.catch_warnings(action="ignore"):
+    torch.eye(1).to_sparse_csr()  # the first one warns that they are in beta
 
 
 def spread(values: Tensor, index: Index, padded: bool = False) -> Tensor:

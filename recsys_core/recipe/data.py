@@ -188,5 +188,8 @@ class Vocabularies(Section):
 
     min_count: PositiveInt = 1
     """Ids seen less often than this in training count as unknown."""
+    min_user_count: int = Field(30, ge=0)
+    """Where histories hold a labelled log's positives alone, users with this many training events
+    get a vector, and rows to be scored need the user column. 0 for neither."""
     max_size: PositiveInt = 2_000_000
     """The most ids per feature. Where there are more, the rest share hashed rows."""

@@ -37,6 +37,16 @@ def test_trees_find_a_plain_cause_and_keep_the_rows_in_order(tmp_path, monkeypat
     assert auc(labels, baselines.trees(dataset, split)) > 0.95
 
 
+def test_trees_learn_who_seldom_declines_where_histories_do_not_say(tmp_path):
+    log = random_log(events=600, users=40)
+    keen = sorted({event["user"] for event in log})[::2]
+    log = [event | {"rating": 5 * (event["user"] in keen)} for event in log]
+    history, vocabularies = {"events": "positive", "delay": "1000d"}, {"min_user_count": 1}
+    dataset = dataset_of(tmp_path, log, history=history, vocabularies=vocabularies)
+    labels = dataset.held_out_rows("test")["label"].to_numpy()
+    assert auc(labels, baselines.trees(dataset, "test")) > 0.95
+
+
 def test_trees_learn_from_a_bounded_number_of_rows_and_score_them_all(tmp_path, monkeypatch):
     def noting(booster, x, y, X_val, y_val):
         sizes.extend([len(y), len(y_val)])
