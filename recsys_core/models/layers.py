@@ -23,10 +23,11 @@ def rounded(x: Tensor) -> Tensor:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if _suits_onednn(x, weight):
-        rows = rounded(x) if len(x) % ROUND else x
-        product = torch.ops.mkldnn._linear_pointwise
-        return product(rows, weight.contiguous(), bias, "none", [], "")[: len(x)]
+    direct = _suits_onednn(x, weight)
+    if len(x) % ROUND and (direct or x.dtype == torch.bfloat16):  # which oneDNN multiplies too
+        return linear(rounded(x), weight, bias)[: len(x)]
+    if direct:
+        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "none", [], "")
     return F.linear(x, weight.to(x.dtype), None if bias is None else bias.to(x.dtype))
 
 
