@@ -1,9 +1,11 @@
 """What the benchmarks share: example data sets, and a folder that remembers slow results."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from recsys_core.data.dataset import Dataset
@@ -12,6 +14,8 @@ from recsys_core.data.ingest import ingest
 from recsys_core.recipe import Recipe, load_recipe
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+VARIANTS = {"movies-200": ("movies", "history.max_length=200")}
+"""An example under another name, with its overrides."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,8 @@ class Bench:
     work: Path
 
     def recipe(self, example: str, overrides: Iterable[str] = ()) -> Recipe:
-        return load_recipe(EXAMPLES / f"{example}.yaml", overrides)
+        example, *own = VARIANTS.get(example, [example])
+        return load_recipe(EXAMPLES / f"{example}.yaml", [*own, *overrides])
 
     def dataset(self, recipe: Recipe) -> Dataset:
         return ingest(recipe, self.work)
@@ -42,6 +47,19 @@ class Bench:
             (self.work / "results").mkdir(parents=True, exist_ok=True)
             (self.work / "results" / f"{name}.json").write_text(json.dumps(measure()))
         return self.recalled(name)
+
+
+def durations(work: Callable[[], object], repeats: int) -> list[float]:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return times
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    return median(durations(work, repeats))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -11,8 +11,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import typer
 
-from benchmarks.bench import EXAMPLES, print_table
-from benchmarks.timings import seconds
+from benchmarks.bench import EXAMPLES, print_table, seconds
 
 BIN = Path(sys.executable).parent
 

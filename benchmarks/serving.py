@@ -1,11 +1,8 @@
 """Times every way of using a model, and prints the tables of docs/serving.md.
 
-    python benchmarks/serving.py [--rows 1000000] [--requests 200] [--only rank batch]
-
 It trains DIN and DIEN at their default sizes for one epoch on a simulated log, in a scratch home.
 """
 
-import argparse
 import json
 import os
 import socket
@@ -21,8 +18,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import typer
 
 import tasks  # noqa: F401  (switches telemetry off before MLflow is imported)
+from benchmarks.bench import durations, print_table, seconds
 from recsys_core.api import Experiment, load_recipe
 from recsys_core.data.requests import Request
 from recsys_core.data.simulator import simulate
@@ -54,15 +53,6 @@ def history(length, seed=0):
         "hist_time": np.sort(random.integers(NOW - 10**6, NOW, size=length)).tolist(),
         "hist_clicked": random.integers(2, size=length).tolist(),
     }
-
-
-def seconds(work, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return np.array(times)
 
 
 @contextmanager
@@ -100,7 +90,7 @@ def latencies(port, path, body, requests):
             replies[:] = [(response := connection.getresponse()).read()]
             assert response.status == 200, replies
 
-        times = seconds(ask, 5 + requests)[5:]
+        times = np.array(durations(ask, 5 + requests)[5:])
     return json.loads(replies[0]), np.percentile(times * 1000, [50, 99])
 
 
@@ -130,8 +120,8 @@ def pyfunc_lines(kind):
     model = mlflow.pyfunc.load_model(f"models:/{kind}/1")
     for length in 50, LONGEST:
         rows = pd.DataFrame([history(length, n) | {"item": n % ITEMS} for n in range(10_000)])
-        one = np.median(seconds(lambda rows=rows: model.predict(rows[:1]), 30))
-        many = seconds(lambda rows=rows: model.predict(rows))[0]
+        one = seconds(lambda rows=rows: model.predict(rows[:1]), 30)
+        many = seconds(lambda rows=rows: model.predict(rows))
         yield kind.upper(), length, f"{one * 1000:.1f}", f"{many * 1000:,.0f}"
 
 
@@ -159,19 +149,13 @@ def batch_line(kind, folder, sample, rows):
     assert np.allclose(scores, model.predict(sample[:1000])["score"], rtol=0, atol=1e-5)
 
     segments = Request.parse(pa.table(sample), model.encoder).segments()
-    bare = len(sample) / seconds(lambda: model.predict(sample))[0]
-    network = len(sample) / seconds(lambda: model.scorer.scores(segments))[0]
+    bare = len(sample) / seconds(lambda: model.predict(sample))
+    network = len(sample) / seconds(lambda: model.scorer.scores(segments))
     rates = [f"{rate:,.0f}" for rate in (rows / whole, rows / work, bare, network)]
     return kind.upper(), *rates, f"{rows / whole / bare:.2f}", f"{rows / whole / network:.2f}"
 
 
-def show(header, lines):
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
-    for line in lines:
-        print(f"| {' | '.join(map(str, line))} |", flush=True)
-
-
-def measure(folder, options):
+def measure(folder, rows, requests):
     from tasks.tracking.store import tracking_uri
 
     overrides = ["training.epochs=1", f"history.max_length={LONGEST}"]
@@ -179,38 +163,27 @@ def measure(folder, options):
     for kind in KINDS:
         register(experiment, kind)
     os.environ["MLFLOW_TRACKING_URI"] = tracking_uri()
-    if "rank" in options.only:
-        routes = (
-            "`/rank`, p50 / p99",
-            "`mlflow models serve`",
-            "Ratio of p50s",
-            "`/invocations`, p50",
-        )
-        lines = (line for kind in KINDS for line in rank_lines(kind, options.requests))
-        show(["Model", "History", *routes], lines)
-    if "pyfunc" in options.only:
-        lines = (line for kind in KINDS for line in pyfunc_lines(kind))
-        show(["Model", "History", "1 row", "10,000 rows"], lines)
-    if "batch" in options.only:
-        sample = candidates_for_all(folder, options.rows)
-        ways = "Whole command", "Less start-up", "`predict`", "Network"
-        lines = (batch_line(kind, folder, sample, options.rows) for kind in KINDS)
-        show(["Model", *ways, "Command / `predict`", "Command / network"], lines)
+
+    routes = "`/rank`, p50 / p99", "`mlflow models serve`", "Ratio of p50s", "`/invocations`, p50"
+    lines = (line for kind in KINDS for line in rank_lines(kind, requests))
+    print_table(["Model", "History", *routes], lines)
+    print()
+    lines = (line for kind in KINDS for line in pyfunc_lines(kind))
+    print_table(["Model", "History", "1 row", "10,000 rows"], lines)
+    print()
+    sample = candidates_for_all(folder, rows)
+    ways = "Whole command", "Less start-up", "`predict`", "Network"
+    lines = (batch_line(kind, folder, sample, rows) for kind in KINDS)
+    print_table(["Model", *ways, "Command / `predict`", "Command / network"], lines)
 
 
-def main():
-    parts = ["rank", "pyfunc", "batch"]
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--requests", type=int, default=200)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    options = parser.parse_args()
+def main(rows: int = 1_000_000, requests: int = 200) -> None:
     for name in "PREFECT_API_URL", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "RECSYS_TOKEN":
         os.environ.pop(name, None)
     with TemporaryDirectory() as scratch:
         os.environ["RECSYS_HOME"] = f"{scratch}/home"
-        measure(Path(scratch, "data"), options)
+        measure(Path(scratch, "data"), rows, requests)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -1,11 +1,11 @@
 """Training, scoring, ranking and preparation, side by side with the faster public library."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from unittest.mock import patch
 
 import typer
@@ -16,7 +16,7 @@ from benchmarks.bench import Bench, print_table
 from benchmarks.fitting import PLAIN
 from recsys_core.recipe.modelling import Model
 
-EXAMPLES = ("movies", "beauty")
+EXAMPLES = ("movies", "beauty", "movies-200", "news")
 JOBS = {"training": "samples", "scoring": "rows", "ranking": "requests"}
 USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000"}
 """OpenMP's own default, which importing recsys_core lowers. The peers keep it."""
@@ -66,8 +66,8 @@ def compare(bench: Bench, example: str, notes: list[str]) -> Iterator[list[str]]
         )
 
 
-def rows(bench: Bench, notes: list[str]) -> Iterator[list[str]]:
-    for example in EXAMPLES:
+def rows(bench: Bench, examples: Sequence[str], notes: list[str]) -> Iterator[list[str]]:
+    for example in examples:
         yield from compare(bench, example, notes)
     sides = (timings.peer_preparation, timings.our_preparation)
     slow, quick = (alone(side, bench, "beauty") for side in sides)
@@ -78,13 +78,13 @@ def _sooner(example: str, job: str, slow: float, quick: float) -> list[str]:
     return [example, job, f"{slow:.1f}", "", f"{quick:.2f} (**{slow / quick:.1f}x**)"]
 
 
-def main(work: Path) -> None:
+def main(work: Path, examples: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """WORK is the folder of benchmarks.accuracy, whose peer runs give the AUC to reach."""
     notes = [
         f"{n} products: {r / 1e9:.0f} GFLOP/s" for n, r in alone(timings.product_rates).items()
     ]
     header = ["Data", "Job", "Faster peer", "Sized like it", "Our defaults"]
-    print_table(header, rows(Bench(work), notes))
+    print_table(header, rows(Bench(work), examples or EXAMPLES, notes))
     print("", *notes, sep="\n")
 
 

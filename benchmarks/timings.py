@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,7 +13,7 @@ import pandas as pd
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, seconds
 from benchmarks.peers import BATCH, Peer, Samples
 from recsys_core import metrics
 from recsys_core.data.dataset import Dataset
@@ -26,15 +25,6 @@ from recsys_core.scoring import Scorer
 from recsys_core.training.trainer import Trainer
 
 CANDIDATES = 500
-
-
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return median(times)
 
 
 def peer(bench: Bench, example: str, library: str, kind: str) -> dict[str, float]:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 from recsys_core.data.hashing import list_lengths
-from recsys_core.data.lists import Ragged
+from recsys_core.data.lists import Lists
 from recsys_core.data.values import plain
 from recsys_core.errors import BadInput
 from recsys_core.folders import drafting
@@ -90,7 +90,7 @@ def _as_json(cells: pa.Array) -> pa.Array:
     """Lists in a form that is read back as the same history."""
     cells = plain(cells)
     if hasattr(cells, "value_lengths"):
-        inner = Ragged(_as_json(cells.flatten()).fill_null("null"), list_lengths(cells))
+        inner = Lists(_as_json(cells.flatten()).fill_null("null"), list_lengths(cells))
         joined = pc.binary_join(inner.to_arrow(empty_as_null=False), ",")
         return pc.if_else(cells.is_valid(), pc.binary_join_element_wise("[", joined, "]", ""), None)
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_core.data.ragged import offsets_of
 from recsys_core.data.values import BadValue, ids, numbers, plain, refuse, text
 
 MAX_VALUES = 100_000
@@ -17,8 +18,8 @@ MARKS = ",|;"
 
 
 @dataclass(frozen=True)
-class Ragged:
-    """Lists laid end to end: [[a, b], [], [c]] is values [a, b, c] with lengths [2, 0, 1]."""
+class Lists:
+    """In Arrow, end to end: [[a, b], [], [c]] is values [a, b, c] with lengths [2, 0, 1]."""
 
     values: pa.Array
     lengths: np.ndarray
@@ -30,7 +31,7 @@ class Ragged:
 
     @property
     def offsets(self) -> np.ndarray:
-        return np.concatenate([[0], np.cumsum(self.lengths)])
+        return offsets_of(self.lengths)
 
     def parsed(self, parse: Callable[[pa.Array], pa.Array]) -> Self:
         try:
@@ -57,9 +58,7 @@ def flags(answers: pa.Array) -> np.ndarray:
     return answers.to_numpy(zero_copy_only=False)
 
 
-def split(
-    cells: pa.Array, separator: str | None, marks: str = MARKS, spaces: bool = True
-) -> Ragged:
+def split(cells: pa.Array, separator: str | None, marks: str = MARKS, spaces: bool = True) -> Lists:
     """Text is cut at the separator. With none it is cut at `marks`, or failing those at spaces."""
     cells = plain(cells)
     lists = (
@@ -70,7 +69,7 @@ def split(
         refuse(
             pa.array(lengths), lengths > MAX_VALUES, f"values are past the limit, {MAX_VALUES:,}"
         )
-    return Ragged(lists.flatten(), lengths)
+    return Lists(lists.flatten(), lengths)
 
 
 def id_lists(cells: pa.Array, separator: str | None) -> pa.Array:
@@ -83,7 +82,7 @@ def vectors(cells: pa.Array, dimension: int, separator: str | None) -> pa.Array:
     """list<float32> of exactly `dimension` values, or null."""
     cells = plain(cells)
     single = dimension == 1 and not pa.types.is_nested(cells.type)
-    found = Ragged(cells, np.ones(len(cells), np.int32)) if single else split(cells, separator)
+    found = Lists(cells, np.ones(len(cells), np.int32)) if single else split(cells, separator)
     found = found.parsed(_float32).without_nulls()
     wrong = (found.lengths != dimension) & (found.lengths > 0)
     refuse(cells, wrong, f"is not {dimension} numbers; check `dimension` and `separator`")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recsys_core.data import lists, names, values
-from recsys_core.data.lists import Ragged
+from recsys_core.data.lists import Lists
 from recsys_core.data.schema import Column, Schema
 from recsys_core.data.times import Clock, parse_times
 from recsys_core.errors import BadInput
@@ -98,11 +98,11 @@ def _history(raw: pa.Table, schema: Schema, number: int) -> pa.Array:
             beside = partial(_parallel, column, schema.history_separator, padded, real)
             fields[column.slot] = parse_column(raw, column.feature.history[number], beside)
     events = pa.StructArray.from_arrays(list(fields.values()), list(fields))
-    return Ragged(events, items.lengths).to_arrow(empty_as_null=False)
+    return Lists(events, items.lengths).to_arrow(empty_as_null=False)
 
 
 def _parallel(
-    column: Column, separator: str | None, items: Ragged, real: np.ndarray, cells: pa.Array
+    column: Column, separator: str | None, items: Lists, real: np.ndarray, cells: pa.Array
 ) -> pa.Array:
     """A feature's value for each real item. It is padded as the items are, or in its own way."""
     marks = lists.MARKS.replace(column.feature.separator or "", "") or lists.MARKS
@@ -121,7 +121,7 @@ def _parallel(
     return found.parsed(feature_parser(column.feature)).values
 
 
-def _inside_padding(history: Ragged) -> np.ndarray:
+def _inside_padding(history: Lists) -> np.ndarray:
     """Which ids are real. A 0 between two other ids is an id, and a blank never is."""
     solid = ~lists.flags(pc.is_in(history.values, values.word_array(_PADDING)))
     if solid.all():

@@ -159,7 +159,7 @@ def _coded(cells: pa.Array) -> pa.Array:
     """The same cells with one number for each distinct value, whatever its type."""
     cells = values.plain(cells)
     if hasattr(cells, "value_lengths"):
-        return lists.Ragged(_coded(cells.flatten()), list_lengths(cells)).to_arrow(False)
+        return lists.Lists(_coded(cells.flatten()), list_lengths(cells)).to_arrow(False)
     if pa.types.is_nested(cells.type):
         return pa.array(np.arange(len(cells)))
     return cells.dictionary_encode("encode").indices
@@ -197,7 +197,7 @@ def _events(histories: pa.Table, schema: Schema) -> pa.Table:
 
 def _side_by_side(histories: pa.Table, schema: Schema) -> tuple[pa.Table, np.ndarray]:
     """One row per event, and the history that each is from. An event with no item is padding."""
-    found: dict[str, lists.Ragged] = {}
+    found: dict[str, lists.Lists] = {}
     for name in histories.column_names:
         with values.in_column(name):
             cells = whole(histories[name])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from recsys_core.data import lists, values
 from recsys_core.data.dates import LocalDates
-from recsys_core.data.lists import Ragged
+from recsys_core.data.lists import Lists
 from recsys_core.data.times import parse_times, settle_clock
 from recsys_core.errors import BadInput
 
@@ -85,7 +85,7 @@ class Profile:
         return next((mark for mark, pattern in marks.items() if self.has(pattern) > 0.05), None)
 
     @cached_property
-    def parts(self) -> Ragged | None:
+    def parts(self) -> Lists | None:
         """The values inside the cells, where they are lists."""
         if self.separator or hasattr(self.cells, "value_lengths"):
             with suppress(BadInput):
