@@ -12,7 +12,7 @@ install: $(ENVIRONMENT)
 test: $(ENVIRONMENT)
 	$(BIN)/pytest -m "not slow"
 
-# Faults that take minutes to play out, and installs outside the checkout.
+# Faults that take minutes to play out, installs outside the checkout, and a Ray cluster.
 test-slow: $(ENVIRONMENT)
 	$(BIN)/pytest -m slow
 

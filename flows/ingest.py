@@ -4,6 +4,7 @@ from pathlib import Path
 
 from prefect import flow
 
+from flows.cluster import machines_for
 from recsys_core.pruning import tidy_turn
 from recsys_core.workspace import Workspace
 from tasks.champion import find_champion
@@ -21,5 +22,8 @@ def ingest(recipe: str = "", overrides: list[str] | None = None) -> Path:
         overrides: Recipe keys to change, each as `a.b=value`.
     """
     settings = read_recipe(recipe, overrides)
-    with tidy_turn(Workspace.of(settings.name), settings.retention):
-        return ingest_log(settings, find_champion(settings))
+    with (
+        tidy_turn(Workspace.of(settings.name), settings.retention),
+        machines_for(settings) as machines,
+    ):
+        return ingest_log(settings, find_champion(settings), machines)

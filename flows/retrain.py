@@ -3,6 +3,7 @@
 from prefect import State, flow
 from prefect.states import Completed
 
+from flows.cluster import machines_for
 from recsys_core.outcome import Outcome
 from recsys_core.pruning import tidy_turn
 from recsys_core.workspace import Workspace
@@ -30,15 +31,18 @@ def retrain(
         force: Train even if this data and recipe have been decided on.
     """
     settings = read_recipe(recipe, overrides)
-    with tidy_turn(Workspace.of(settings.name), settings.retention):
+    with (
+        tidy_turn(Workspace.of(settings.name), settings.retention),
+        machines_for(settings) as machines,
+    ):
         champion = find_champion(settings)
-        dataset = ingest_log(settings, champion)
+        dataset = ingest_log(settings, champion, machines)
         job = plan(settings, dataset, champion)
         if job.earlier and not force:
             return _ending(announce(job.earlier))
         drift = check_log(job)
         with tracked(job):
-            trained = [train(job, model) for model in settings.models]
+            trained = [train(job, model, machines) for model in settings.models]
             results = evaluate(job, trained, drift)
             outcome = announce(register(job, trained, results))
             return _ending(report(job, trained, outcome))

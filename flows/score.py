@@ -5,6 +5,7 @@ from typing import Any
 
 from prefect import flow
 
+from flows.cluster import machines_for
 from recsys_core.batch.writing import check_target
 from recsys_core.recipe.urls import is_url
 from tasks.events import announce_failure
@@ -35,7 +36,8 @@ def score(
     settings = read_recipe(recipe, overrides)
     model = model or champion_uri(settings.name)
     source = input if is_url(input) else str(_beside(recipe, input))
-    scored = score_rows(settings, model, source, _beside(recipe, output), top_k)
+    with machines_for(settings) as machines:
+        scored = score_rows(settings, model, source, _beside(recipe, output), top_k, machines)
     return scored.model_dump(mode="json") | {"model": model}
 
 

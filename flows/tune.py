@@ -2,6 +2,7 @@
 
 from prefect import flow
 
+from flows.cluster import machines_for
 from recsys_core.tuning.search import Budget, Tuned, require_optuna
 from recsys_core.tuning.writing import destination
 from recsys_core.workspace import Workspace
@@ -9,7 +10,7 @@ from tasks.champion import find_champion
 from tasks.events import announce_failure
 from tasks.ingest import ingest_log
 from tasks.recipes import read_recipe, recipe_file
-from tasks.tune import conclude, run_trial, searching
+from tasks.tune import conclude, run_trials, searching
 
 
 @flow(on_failure=[announce_failure], on_crashed=[announce_failure], persist_result=False)
@@ -33,9 +34,9 @@ def tune(
     path = recipe_file(recipe)
     settings, budget = read_recipe(str(path), overrides), Budget.of(trials, minutes)
     target, workspace = destination(path, output), Workspace.of(settings.name)
-    with workspace.turn("tune"), workspace.in_use():
-        dataset = ingest_log(settings, find_champion(settings))
+    with workspace.turn("tune"), workspace.in_use(), machines_for(settings) as machines:
+        dataset = ingest_log(settings, find_champion(settings), machines)
         with searching(settings, dataset) as search:
-            while budget.allows_another(done := search.trials()):
-                run_trial(search, len(done) + 1)
+            while count := budget.allows(search.trials(), machines.workers):
+                run_trials(search, count, machines)
             return conclude(search, target)

@@ -6,7 +6,7 @@ Prefect and MLflow read their settings on import, so this package sets its defau
 import logging
 import os
 
-_DEFAULTS = {
+DEFAULTS = {
     # Nothing is sent anywhere unless the user asks.
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -24,7 +24,7 @@ _DEFAULTS = {
     "MLFLOW_UV_AUTO_DETECT": "false",
 }
 
-for _name, _value in _DEFAULTS.items():
+for _name, _value in DEFAULTS.items():
     os.environ.setdefault(_name, _value)
 
 for _name in "recsys_core", "tasks":

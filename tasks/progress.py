@@ -36,7 +36,7 @@ class _Watcher:
     def observe(self, progress: Progress) -> None:
         now, share = time.monotonic(), progress.done / progress.total
         self.epoch = progress.epoch
-        if progress.finished:
+        if progress.finished or not progress.done:  # the time to start up is no guide
             self.began = self.logged = now
             return
         text = f"epoch {progress.epoch} of at most {progress.epochs}"

@@ -8,6 +8,7 @@ from recsys_core.batch.scoring import Observer, Scored, score_file
 from recsys_core.recipe import Recipe
 from recsys_core.workspace import Workspace
 from tasks import display
+from tasks.machines import Machines
 from tasks.recipes import with_secrets
 from tasks.step import step
 from tasks.tracking.logged_model import load_predictor
@@ -26,12 +27,16 @@ def champion_uri(name: str) -> str:
 
 
 @step("score")
-def score_rows(recipe: Recipe, model: str, source: str, target: Path, top_k: int | None) -> Scored:
+def score_rows(
+    recipe: Recipe, model: str, source: str, target: Path, top_k: int | None, machines: Machines
+) -> Scored:
     log.info("Scoring with %s.", model)
     predictor, workspace = load_predictor(model), Workspace.of(recipe.name)
     with workspace.in_use():
         source, cache = with_secrets(source), workspace.parsed
-        return score_file(predictor, recipe, source, target, cache, top_k, _progress())
+        return score_file(
+            predictor, recipe, source, target, cache, top_k, _progress(), machines.spread
+        )
 
 
 def _progress() -> Observer:

@@ -6,13 +6,14 @@ from recsys_core.data.dataset import Dataset
 from recsys_core.exposure import has_newer_data
 from recsys_core.recipe.modelling import Model
 from tasks.job import Job, Trained, same_training
+from tasks.machines import Machines
 from tasks.progress import training_progress
 from tasks.step import step
 from tasks.tracking import runs
 
 
 @step("train {model.name}")
-def train(job: Job, model: Model) -> Trained:
+def train(job: Job, model: Model, machines: Machines) -> Trained:
     from recsys_core import training  # torch, which an unchanged run never needs
 
     dataset = Dataset.open(job.dataset)
@@ -22,7 +23,7 @@ def train(job: Job, model: Model) -> Trained:
     job.folder.touch()  # recently used, so the last to be pruned
     with training_progress(model.name) as observe:
         folder = job.folder / model.name
-        fit = training.train(dataset, job.recipe, model, folder, start, observe)
+        fit = training.train(dataset, job.recipe, model, folder, start, observe, machines.train)
     runs.finish_model(run_id, fit)
     return Trained(name=model.name, run_id=run_id, fit=fit)
 

@@ -9,11 +9,12 @@ from recsys_core.recipe import Recipe
 from recsys_core.recipe.loading import public_settings
 from recsys_core.report.notes import cell
 from recsys_core.tuning import space
-from recsys_core.tuning.search import Search, Tuned
+from recsys_core.tuning.search import Search, Trial, Tuned
 from recsys_core.tuning.writing import write_recipe
 from recsys_core.workspace import Workspace
 from tasks import links
 from tasks.job import digest, recipe_digest
+from tasks.machines import Machines
 from tasks.progress import training_progress
 from tasks.report import show_in_prefect
 from tasks.step import step
@@ -48,17 +49,35 @@ def open_search(recipe: Recipe, dataset: Path, folder: Path) -> Search:
     return search
 
 
-@step("trial {number}")
-def run_trial(search: Search, number: int) -> None:
+def run_trials(search: Search, count: int, machines: Machines) -> None:
+    """Side by side, where there is a cluster. Only this process talks to MLflow."""
+    started = start_trials(search, count)
+    calls = [{"search": search, "trial": trial} for trial, _ in started]
+    for (_, run_id), trial in zip(started, machines.each(run_trial, calls), strict=True):
+        record_trial(search, trial, run_id)
+
+
+@step("propose")
+def start_trials(search: Search, count: int) -> list[tuple[Trial, str]]:
     from recsys_core.tuning import trying  # Optuna is an extra, and `recsys up` works without it
 
-    trial = trying.propose(search)
-    run_id = trials.start_trial(search, trial)
-    with training_progress(f"trial {number}") as observe:
-        trial = trying.attempt(search, trial, observe)
+    return [(trial, trials.start_trial(search, trial)) for trial in trying.propose(search, count)]
+
+
+@step("trial {trial.number}")
+def run_trial(search: Search, trial: Trial) -> Trial:
+    from recsys_core.tuning import trying
+
+    with training_progress(f"trial {trial.number}") as observe:
+        return trying.attempt(search, trial, observe)
+
+
+@step("record trial {trial.number}")
+def record_trial(search: Search, trial: Trial, run_id: str) -> None:
     trials.finish_trial(run_id, trial)
     search.record(trial)
-    log.info("Trial %d, %s: %s, AUC %s", number, trial.model, trial.state, cell(trial.valid_auc))
+    auc = cell(trial.valid_auc)
+    log.info("Trial %d, %s: %s, AUC %s", trial.number, trial.model, trial.state, auc)
 
 
 @step("write recipe")

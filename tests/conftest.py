@@ -57,7 +57,7 @@ def prefect_server():
         server.__enter__()
         url = os.environ["PREFECT_API_URL"]
     yield url
-    from flows.cli.flow_runs import flush
+    from tasks.flushing import flush
 
     flush()
     server.__exit__(None, None, None)

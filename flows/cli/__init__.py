@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from flows.cli import data, registry, run, score, serve, tune, up
+from flows.cli import data, node, registry, run, score, serve, tune, up
 from flows.cli.terminal import say, show_logs
 from recsys_core.errors import BadInput
 
@@ -29,6 +29,7 @@ for command in (
     registry.rollback,
     score.score,
     serve.serve,
+    node.node,
 ):
     app.command()(command)
 

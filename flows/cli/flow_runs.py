@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib import import_module
 
+from tasks.flushing import flush
+
 
 @contextmanager
 def orchestrated(*modules: str) -> Iterator[None]:
@@ -32,12 +34,3 @@ def orchestrated(*modules: str) -> Iterator[None]:
         # With this tag and heartbeats, the watchdog of `recsys up` ends the run if it is killed.
         with import_module("prefect").tags("recsys"):
             yield
-
-
-def flush() -> None:
-    """Deliver the last task states and log lines while the server is still there."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    EventsWorker.drain_all(timeout=10)
-    APILogWorker.drain_all(timeout=10)

@@ -12,9 +12,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from flows.services.service import LOOPBACK
 from recsys_core.folders import home
-
-LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 
 
 def local_only(app: ASGIApp) -> ASGIApp:
@@ -42,7 +41,8 @@ def main() -> None:
     # With no address to fetch its catalogues from, the UI shows the copies that ship with Prefect.
     KNOWN_VIEWS.update(dict.fromkeys(KNOWN_VIEWS, ""))
     descriptor, mode = sys.argv[1:]
-    app = local_only(create_app(ephemeral=mode == "private"))
+    api = create_app(ephemeral=mode != "full")
+    app = api if mode == "for-nodes" else local_only(api)  # that one has a password instead
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
     Server(config).run([socket.socket(fileno=int(descriptor))])
 

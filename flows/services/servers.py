@@ -2,6 +2,8 @@
 
 import json
 import os
+import secrets
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -64,6 +66,25 @@ def prefect_server(
         server.wait_until_healthy(port, "/api/health")
         server.trim_log()
         yield server
+
+
+@contextmanager
+def prefect_for_nodes(own_ip: str) -> Iterator[tuple[str, str]]:
+    """A second server on the same database, for a cluster's tasks. Yields its URL and password."""
+    password = f"nodes:{secrets.token_urlsafe()}"
+    variables = _PREFECT_SERVER | {
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",  # automations are the first server's
+    }
+    with socket.create_server((own_ip, 0)) as listener:
+        port = listener.getsockname()[1]
+        arguments = ["flows.services.prefect_app", str(listener.fileno()), "for-nodes"]
+        _state("prefect").mkdir(parents=True, exist_ok=True)
+        with Service("prefect-server-for-nodes", arguments, listener, variables) as server:
+            server.wait_until_healthy(port, "/api/health", own_ip)
+            server.trim_log()
+            yield f"http://{own_ip}:{port}/api", password
 
 
 def mlflow_server(port: int, store: str) -> Service:

@@ -1,5 +1,6 @@
 """A child process that cannot outlive this one."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from recsys_core.errors import BadInput
 from recsys_core.folders import home
 
 HOST = "127.0.0.1"
+LOOPBACK = {HOST, "localhost", "::1"}
 STARTUP_SECONDS = 300
 MAX_LOG_BYTES = 20_000_000
 
@@ -27,6 +29,7 @@ class Service:
     name: str
     arguments: list[str]
     listener: socket.socket | None = None
+    variables: dict[str, str] = field(default_factory=dict)
     process: subprocess.Popen[bytes] = field(init=False)
 
     @property
@@ -42,6 +45,7 @@ class Service:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*PYTHON_MODULE, "flows.services.tether", *PYTHON_MODULE, *self.arguments],
+                env=os.environ | self.variables,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -56,9 +60,9 @@ class Service:
         if self.log.exists() and self.log.stat().st_size > MAX_LOG_BYTES:
             self.log.write_bytes(self.log.read_bytes()[-MAX_LOG_BYTES // 10 :])
 
-    def wait_until_healthy(self, port: int, path: str) -> None:
+    def wait_until_healthy(self, port: int, path: str, host: str = HOST) -> None:
         deadline = time.monotonic() + STARTUP_SECONDS
-        while not _answers(port, path):
+        while not _answers(host, port, path):
             if not self.running or time.monotonic() > deadline:
                 raise ChildProcessError(f"The {self.name} did not start. See {self.log}.")
             time.sleep(0.05)
@@ -81,8 +85,8 @@ def listen(port: int, option: str) -> socket.socket:
         ) from error
 
 
-def _answers(port: int, path: str) -> bool:
-    connection = HTTPConnection(HOST, port, timeout=2)
+def _answers(host: str, port: int, path: str) -> bool:
+    connection = HTTPConnection(host, port, timeout=2)
     try:
         connection.request("GET", path)
         return connection.getresponse().status == 200

@@ -13,12 +13,14 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from recsys_core.batch import passes, writing
+from recsys_core.batch.crew import Crew, Scores
 from recsys_core.batch.reading import Piece, set_aside
 from recsys_core.data.files.locating import File, locate
 from recsys_core.data.log import read_log
 from recsys_core.data.names import folded
 from recsys_core.data.requests import PREFIX, history_columns
 from recsys_core.data.schema import Schema
+from recsys_core.data.spreading import Spread
 from recsys_core.errors import BadInput
 from recsys_core.folders import DRAFT_SUFFIX
 from recsys_core.predictor import Predictor
@@ -47,6 +49,7 @@ def score_file(
     cache: Path,
     top_k: int | None = None,
     observe: Observer = lambda done, total: None,
+    spread: Spread = map,
 ) -> Scored:
     """Score a file, folder, glob or URL. `cache` holds the parsed log and the work in hand."""
     schema, began = predictor.encoder.schema, time.monotonic()
@@ -61,12 +64,13 @@ def score_file(
         if top_k:  # a missing user column is refused before the long pass
             pieces[0].parsed(partial(passes.user_keys, schema=schema))
 
+        crew = Crew(predictor, spread, scratch)
         if own := _bring_histories(pieces, schema):
-            found = passes.with_own_histories(predictor, pieces)
+            found = passes.with_own_histories(crew, pieces)
         else:
             logger.info("The input has no histories, so they are built from the log.")
-            log = read_log(recipe, cache, like=schema)
-            found = passes.with_logged_histories(predictor, pieces, log, scratch)
+            log = read_log(recipe, cache, like=schema, spread=spread)
+            found = passes.with_logged_histories(crew, pieces, log)
         scores = _collect(found, _on_disk(pieces[-1].stop, float, scratch), observe)
         kept = _kept(pieces, schema, scores, top_k, scratch) if top_k else None
         _write(pieces, scores, kept, target)
@@ -102,7 +106,7 @@ def _on_disk(rows: int, kind: type, scratch: Path) -> np.ndarray:
         return np.memmap(file, kind, "w+", shape=max(rows, 1))[:rows]
 
 
-def _collect(found: passes.Scores, scores: np.ndarray, observe: Observer) -> np.ndarray:
+def _collect(found: Scores, scores: np.ndarray, observe: Observer) -> np.ndarray:
     done = 0
     for places, values in found:
         scores[places] = values

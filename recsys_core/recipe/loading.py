@@ -32,8 +32,11 @@ def load_recipe(path: Path | str, overrides: Iterable[str] = ()) -> Recipe:
 
 
 def public_settings(recipe: Recipe) -> dict[str, Any]:
-    """The recipe as JSON values, without the secrets that URLs hold: the form to log or store."""
-    settings = recipe.model_dump(mode="json")
+    """The recipe as JSON values, without the secrets that URLs hold: the form to log or store.
+
+    It leaves out `cluster`, so that a run is the same run wherever it is made or resumed.
+    """
+    settings = recipe.model_dump(mode="json", exclude={"cluster"})
     for source in _sources(settings):
         source["path"] = public_url(source["path"])
     return settings

@@ -1,8 +1,18 @@
-"""The recipe's sections that guard unattended retraining."""
+"""The recipe's sections that guard unattended retraining, and say where it runs."""
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt
 
 from recsys_core.recipe.section import Duration, Section
+
+
+def _host_and_port(address: str) -> str:
+    match = re.fullmatch(r"[A-Za-z0-9][\w.-]*:(\d{1,5})", address)
+    if not match or int(match[1]) > 65535:
+        raise ValueError(f"{address!r} is no address; write the head node's like 10.0.0.1:6379")
+    return address
 
 
 class Gate(Section):
@@ -35,3 +45,12 @@ class Retention(Section):
     """The most recently used datasets to keep."""
     runs: PositiveInt = 7
     """The most recent retrains whose checkpoints and test predictions are kept."""
+
+
+class Cluster(Section):
+    """Where the work is done. It has no part in what identifies a dataset or a retrain."""
+
+    address: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    """The head node of a Ray cluster, as `host:port`. Left out, this machine alone."""
+    workers: PositiveInt | None = None
+    """The most processes that train a model, or run trials. Left out, one per GPU or else node."""

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from recsys_core.recipe.data import Data, Features, History, Negatives, Split, Vocabularies
 from recsys_core.recipe.modelling import Model, Training
-from recsys_core.recipe.operations import Gate, Retention
+from recsys_core.recipe.operations import Cluster, Gate, Retention
 from recsys_core.recipe.section import Section
 
 
@@ -25,6 +25,7 @@ class Recipe(Section):
     training: Training = Training()
     gate: Gate = Gate()
     retention: Retention = Retention()
+    cluster: Cluster = Cluster()
 
     @property
     def split_by(self) -> str:

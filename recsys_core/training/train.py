@@ -11,6 +11,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from recsys_core import exposure
+from recsys_core.batching import Batcher
 from recsys_core.card import Card, Fit, Progress
 from recsys_core.data.dataset import Dataset
 from recsys_core.errors import BadInput
@@ -116,6 +117,7 @@ def _epoch(
     def report(done: int) -> None:
         observe(start.model_copy(update={"done": min(done, samples)}))
 
+    report(0)
     point = trainer.epoch(parts, samples, report)
     trainer.save(checkpoints)
     name = trainer.network.options.name
@@ -133,8 +135,7 @@ def _refuse_misfit(model: Model, dataset: Dataset) -> None:
             f"models.{model.name}.auxiliary: `label` needs past events with both labels, and these "
             "histories have positives alone. Use `next`, or a labelled log and history.events: all."
         )
-    schema = encoder.schema
-    names = [schema.item, *(c.name for c in schema.columns if c.feature.kind != "dense")]
+    names = [field.name for field in Batcher(encoder, ()).fields if field.codes]
     if strangers := [name for name in model.embedding_sizes if name not in names]:
         raise BadInput(
             f"models.{model.name}.embedding_sizes: {strangers[0]!r} has no embedding. "

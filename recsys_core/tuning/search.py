@@ -1,4 +1,4 @@
-"""A search's finished trials, which are all that it needs to go on after a kill."""
+"""A search's trials, which are all that it needs to go on after a kill."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,7 +19,7 @@ _JOURNAL = "trials.json"
 
 def require_optuna() -> None:
     if find_spec("optuna") is None:
-        raise BadInput("Tuning needs Optuna. Install it with: pip install 'recsys-pipeline[tune]'")
+        raise BadInput("Tuning needs Optuna. In the checkout, run: pip install '.[tune]'")
 
 
 class Trial(BaseModel, frozen=True):
@@ -51,10 +51,11 @@ class Budget(BaseModel, frozen=True):
                 raise BadInput(f"{name}: {limit:g} is no budget; give a number above 0.")
         return cls(trials=trials or (None if minutes else DEFAULT_TRIALS), minutes=minutes)
 
-    def allows_another(self, done: list[Trial]) -> bool:
-        if self.trials and len(done) >= self.trials:
-            return False
-        return not self.minutes or sum(trial.seconds for trial in done) < 60 * self.minutes
+    def allows(self, done: list[Trial], wanted: int) -> int:
+        """How many more trials may start now."""
+        if self.minutes and sum(trial.seconds for trial in done) >= 60 * self.minutes:
+            return 0
+        return max(0, min(wanted, self.trials - len(done))) if self.trials else wanted
 
 
 class _Journal(BaseModel):
@@ -86,10 +87,15 @@ class Search(BaseModel, frozen=True):
         return cls(recipe=recipe, dataset=dataset, folder=folder, id=_Journal.read(folder).id)
 
     def trials(self) -> list[Trial]:
-        return _Journal.read(self.folder).trials
+        """The finished ones. They are recorded in their order."""
+        return [t for t in _Journal.read(self.folder).trials if t.state != "running"]
+
+    def unfinished(self) -> list[Trial]:
+        return [t for t in _Journal.read(self.folder).trials if t.state == "running"]
 
     def record(self, trial: Trial) -> None:
-        trials = [*self.trials()[: trial.number - 1], trial]
+        trials = _Journal.read(self.folder).trials
+        trials[trial.number - 1 : trial.number] = [trial]
         _Journal(id=self.id, trials=trials).write(self.folder)
 
     def best(self) -> Trial:

@@ -1,7 +1,7 @@
 """Proposing a trial with Optuna, and training it.
 
-A proposal follows from the finished trials and the seed alone. A trial that was killed is
-therefore proposed again, and picks up from its last epoch.
+A proposal follows from the finished trials, its number and the seed, and is written down. A trial
+that was killed is therefore taken up again, from its last epoch.
 """
 
 import shutil
@@ -27,14 +27,22 @@ _UNPRUNED_TRIALS, _FIRST_PRUNED_EPOCH = 3, 2
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
-def propose(search: Search) -> Trial:
+def propose(search: Search, count: int) -> list[Trial]:
+    """The next trials, which can run side by side."""
+    done = len(search.trials())
+    for number in range(done + len(search.unfinished()), done + count):
+        search.record(_proposal(search, number + 1))
+    return search.unfinished()[:count]
+
+
+def _proposal(search: Search, number: int) -> Trial:
     """The first trials are the recipe's models as they stand."""
-    recipe, number = search.recipe, len(search.trials()) + 1
+    recipe = search.recipe
     if number <= len(recipe.models):
         model = recipe.models[number - 1]
         factors = dict.fromkeys(space.tunable(recipe, model), 1.0)
     else:
-        asked = _study(search).ask({"model": _models(recipe)})
+        asked = _study(search, number).ask({"model": _models(recipe)})
         model = next(model for model in recipe.models if model.name == asked.params["model"])
         ranges = {key: _factor(key) for key in space.tunable(recipe, model)}
         factors = {k: asked.suggest_float(k, r.low, r.high, log=True) for k, r in ranges.items()}
@@ -45,7 +53,7 @@ def propose(search: Search) -> Trial:
 def attempt(search: Search, trial: Trial, observe: Callable[[Progress], None]) -> Trial:
     """Train until it ends, diverges, or falls behind the median of the earlier trials."""
     recipe = space.applied(search.recipe, trial.model, trial.settings)
-    asked, started = _study(search).ask(), time.monotonic()
+    asked, started = _study(search, trial.number).ask(), time.monotonic()
     curve: list[Point] = []
 
     def watch(progress: Progress) -> None:
@@ -71,15 +79,15 @@ def attempt(search: Search, trial: Trial, observe: Callable[[Progress], None]) -
 
 def _workplace(search: Search, trial: Trial) -> Path:
     """The trial's folder. A checkpoint that an abandoned search left behind is deleted."""
-    folder = search.folder / f"trial-{trial.number}"
-    for other in set(search.folder.parent.glob("*/trial-*")) - {folder}:
-        shutil.rmtree(other)
-    return folder
+    for other in search.folder.parent.glob("*/trial-*"):
+        if other.parent != search.folder:
+            shutil.rmtree(other, ignore_errors=True)  # a trial beside this one may be at it too
+    return search.folder / f"trial-{trial.number}"
 
 
-def _study(search: Search) -> optuna.Study:
+def _study(search: Search, number: int) -> optuna.Study:
     done = search.trials()
-    seed = (search.recipe.training.seed * 100_003 + len(done)) % 2**32
+    seed = (search.recipe.training.seed * 100_003 + number - 1) % 2**32
     study = optuna.create_study(
         direction="maximize",
         sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed),

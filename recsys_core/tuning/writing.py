@@ -35,7 +35,7 @@ def write_recipe(recipe: Recipe, path: Path, remark: str) -> None:
     for source in settings["data"], settings["data"].get("items"), settings["data"].get("users"):
         _relate(source, path.parent)
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    secret = public_settings(recipe) != recipe.model_dump(mode="json")
+    secret = public_settings(recipe) != recipe.model_dump(mode="json", exclude={"cluster"})
     with drafting(path) as draft:
         draft.touch(0o600 if secret else 0o666)
         draft.write_text(f"{_MARK}# {remark}\n{text}", "utf-8")

@@ -15,7 +15,7 @@ def test_a_long_epoch_says_how_much_is_left_and_a_bar_needs_a_terminal(monkeypat
         calls.append(arguments)
         raise ConnectionError("Prefect is away.")
 
-    calls, lines, screen, clock = [], [], io.StringIO(), iter([0, 300, 301])
+    calls, lines, screen, clock = [], [], io.StringIO(), iter([-90, 0, 300, 301])
     screen.isatty = lambda: terminal
     monkeypatch.setattr("sys.stderr", screen)
     monkeypatch.setenv("TERM", "xterm")
@@ -27,8 +27,8 @@ def test_a_long_epoch_says_how_much_is_left_and_a_bar_needs_a_terminal(monkeypat
     monkeypatch.setattr(progress.log, "propagate", False)
 
     with showing("train din"), progress.training_progress("din") as observe:
-        for _ in range(2):
-            observe(Progress(epoch=2, epochs=9, done=250, total=1000))
+        for done in 0, 250, 250:
+            observe(Progress(epoch=2, epochs=9, done=done, total=1000))
     assert [line for line in lines if "left" in line] == [
         "din: epoch 2 of at most 9, 15 minutes left in it"
     ]

@@ -24,6 +24,7 @@ SECTIONS = {
     "`training`": modelling.Training,
     "`gate`": operations.Gate,
     "`retention`": operations.Retention,
+    "`cluster`": operations.Cluster,
 }
 
 

@@ -21,9 +21,10 @@ def search_of(folder, log=LOG, **training):
     return Search.open(recipe, ingest(recipe, folder).path, folder / "searches" / "one")
 
 
-def run(search, trials, observe=lambda progress: None):
-    while Budget.of(trials, None).allows_another(search.trials()):
-        search.record(trying.attempt(search, trying.propose(search), observe))
+def run(search, trials, observe=lambda progress: None, at_once=1):
+    while count := Budget.of(trials, None).allows(search.trials(), at_once):
+        for trial in trying.propose(search, count):
+            search.record(trying.attempt(search, trial, observe))
     return [(t.model, t.settings, t.state, t.valid_auc) for t in search.trials()]
 
 
@@ -68,6 +69,18 @@ def test_an_interrupted_search_loses_no_epoch_and_ends_the_same(tmp_path, finish
     assert epochs[:9] == [1, 2, 3] * 3
 
 
+def test_trials_side_by_side_differ_and_outlast_a_change_in_their_number(tmp_path, finished):
+    shutil.copytree(finished[0].folder, folder := tmp_path / "search")
+    search = Search.open(finished[0].recipe, finished[0].dataset, folder)
+    proposed = trying.propose(search, 3)
+    assert [trial.number for trial in proposed] == [10, 11, 12]
+    assert len({repr(trial.settings) for trial in proposed}) == 3
+
+    search.record(trying.attempt(search, proposed[0], lambda progress: None))
+    assert trying.propose(search, 1) == proposed[1:2]
+    assert [row[1] for row in run(search, 12, at_once=4)[9:]] == [t.settings for t in proposed]
+
+
 def test_a_trial_that_diverges_is_recorded_and_the_search_goes_on(tmp_path):
     search = search_of(tmp_path, learning_rate=1e30, embedding_rate=1e30)
     assert {state for _, _, state, _ in run(search, 3)} == {"diverged"}
@@ -78,8 +91,8 @@ def test_a_trial_that_diverges_is_recorded_and_the_search_goes_on(tmp_path):
 def test_a_budget_counts_the_whole_search(finished):
     done = [trial.model_copy(update={"seconds": 20}) for trial in finished[0].trials()[:3]]
     budgets = [(3, None), (4, None), (None, 1), (None, 1.1), (3, 5), (4, 1), (None, None)]
-    allowed = [Budget.of(*budget).allows_another(done) for budget in budgets]
-    assert allowed == [False, True, False, True, False, False, True]
+    allowed = [Budget.of(*budget).allows(done, 2) for budget in budgets]
+    assert allowed == [0, 1, 0, 2, 0, 0, 2]
     for wrong in (0, None), (None, -1), (None, float("nan")):
         with pytest.raises(BadInput, match="above 0"):
             Budget.of(*wrong)
