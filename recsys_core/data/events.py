@@ -7,10 +7,8 @@ Parts are what makes a log of any length fit in memory. Each event gains three h
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +21,7 @@ from recsys_core.data.log import Log
 from recsys_core.data.pieces import Piece, pieces_of
 from recsys_core.data.ragged import offsets_of
 from recsys_core.data.schema import Schema
-from recsys_core.data.spilling import Spill, part_of
+from recsys_core.data.spilling import Spill
 from recsys_core.data.spreading import Spread
 
 _CONTENT_BITS = np.uint64(0xFFFF)
@@ -115,31 +113,3 @@ def partition(log: Log, parts: int, scratch: Path, since: int | None = None) -> 
     """Yield each part in turn."""
     with TemporaryDirectory(dir=scratch) as folder:
         yield from map(scatter_log(log, parts, Path(folder), since).part, range(parts))
-
-
-def scatter(batches: Iterator[pa.Table], parts: int, scratch: Path) -> list[Path]:
-    """Write rows that have a `user_key` to one Arrow stream for each part."""
-    paths = [scratch / f"spill-{part}.arrow" for part in range(parts)]
-    options = pa.ipc.IpcWriteOptions(compression="lz4")
-    with ExitStack() as stack:
-        writers: list[pa.RecordBatchStreamWriter] = []
-        for events in batches:
-            writers = writers or [
-                stack.enter_context(pa.ipc.new_stream(path, events.schema, options=options))
-                for path in paths
-            ]
-            part = part_of(events["user_key"].to_numpy(), parts)
-            events = events.take(part.argsort(kind="stable"))
-            bounds = pairwise([0, *np.bincount(part, minlength=parts).cumsum()])
-            for writer, (start, stop) in zip(writers, bounds, strict=True):
-                writer.write_table(events.slice(start, stop - start))
-    return paths
-
-
-def gather(paths: list[Path]) -> Iterator[pa.Table]:
-    """Each scattered part whole."""
-    for path in paths:
-        with pa.ipc.open_stream(path) as reader:
-            table = reader.read_all()
-        path.unlink()
-        yield table

@@ -21,7 +21,8 @@ class Spill:
 
     def write(self, piece: int, rows: pa.Table) -> None:
         """The rows must have a `user_key`."""
-        part = part_of(rows["user_key"].to_numpy(), self.parts)
+        part = rows["user_key"].to_numpy() % np.uint64(self.parts)
+        part = part.astype(np.min_scalar_type(self.parts))  # NumPy sorts narrow types by radix
         columns = [column.combine_chunks() for column in rows.columns]
         batch = pa.record_batch(columns, rows.schema).take(part.argsort(kind="stable"))
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -44,7 +45,3 @@ class Spill:
 
     def _path(self, piece: int) -> Path:
         return self.folder / f"{piece:05}.arrow"
-
-
-def part_of(user_keys: np.ndarray, parts: int) -> np.ndarray:
-    return (user_keys % np.uint64(parts)).astype(np.int64)
