@@ -1,6 +1,7 @@
 """The processes that train one network together. `replicas.py` has the team of several."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from recsys_core import machine
+from recsys_core.data.ragged import Ragged
 from recsys_core.data.segments import Segments
 from recsys_core.models.network import Network
 
@@ -19,9 +21,26 @@ class Share:
     """One worker's stretch of a batch. It may be empty."""
 
     whole: Segments
-    own: Segments
-    rows: slice
-    """Where its own rows lie among the whole batch's."""
+    start: int
+    stop: int
+
+    @cached_property
+    def own(self) -> Segments:
+        everything = self.stop - self.start == len(self.whole)
+        return self.whole if everything else self.whole.slice(self.start, self.stop)
+
+    @property
+    def rows(self) -> slice:
+        """Where its own rows lie among the whole batch's."""
+        return self._span(self.whole.rows)
+
+    @property
+    def events(self) -> list[slice]:
+        """Likewise, in each sequence."""
+        return [self._span(history) for history in self.whole.histories]
+
+    def _span(self, run: Ragged) -> slice:
+        return slice(run.offsets[self.start], run.offsets[self.stop])
 
 
 class Team:
@@ -36,11 +55,8 @@ class Team:
 
     def share(self, batch: Segments) -> Share:
         """Whole segments, with about as many rows as every other worker gets."""
-        if self.size == 1:
-            return Share(batch, batch, slice(None))
-        offsets, marks = batch.rows.offsets, np.array([self.rank, self.rank + 1])
-        start, stop = offsets.searchsorted(marks * batch.samples / self.size)
-        return Share(batch, batch.slice(start, stop), slice(offsets[start], offsets[stop]))
+        marks = np.array([self.rank, self.rank + 1]) * batch.samples / self.size
+        return Share(batch, *batch.rows.offsets.searchsorted(marks).tolist())
 
     def device(self, setting: str) -> torch.device:
         return machine.pick_device(setting)

@@ -18,6 +18,7 @@ from recsys_core.models.network import Network
 from recsys_core.recipe.modelling import Model, Training
 from recsys_core.scoring import Scorer, sigmoid
 from recsys_core.training.checkpoints import Checkpoints
+from recsys_core.training.hiding import Hiding
 from recsys_core.training.objective import Objective
 from recsys_core.training.optimizer import Optimizer
 from recsys_core.training.team import Team
@@ -43,8 +44,6 @@ class Trainer:
         self.dataset, self.settings, self.team = dataset, settings, team or Team()
         self.device = self.team.device(settings.device)
         self.batcher = Batcher(dataset.encoder, model.signals, self.device)
-        dtype = machine.pick_precision(settings.precision, self.device)
-        self.objective = Objective(dataset, self.batcher, dtype, settings.freshness)
         torch.manual_seed(settings.seed)
         self.network = Network(self.batcher.inputs(), model).to(self.device)
         if initialise:  # first, so that what it loads is gone before the copies below are made
@@ -52,6 +51,9 @@ class Trainer:
         self.average = copy.deepcopy(self.network)
         self.optimizer = Optimizer(self.network, dataset.encoder, settings)
         self.team.enlist(self.network)
+        hiding = Hiding(self.network, self.batcher) if self.team.size > 1 else None
+        dtype = machine.pick_precision(settings.precision, self.device)
+        self.objective = Objective(dataset, self.batcher, dtype, settings.freshness, hiding)
         self.curve: list[Point] = []
         fitting = max(_SMALLEST_BATCH, dataset.rows["train"] // _FEWEST_STEPS)
         self.batch_size = settings.batch_size or min(_LARGEST_BATCH, fitting)
@@ -70,7 +72,7 @@ class Trainer:
         # Hands on what the leader resumed from, and ends any drift between unlike processors.
         self.team.follow(self._state())
         number = len(self.curve) + 1
-        random = np.random.default_rng([self.settings.seed, number, self.team.rank])
+        random = np.random.default_rng([self.settings.seed, number, 0])
         torch.manual_seed(int(random.integers(2**62)))
         span = self.settings.averaging * samples / self.batch_size
         every = max(1, round(span / _AVERAGED_POINTS))

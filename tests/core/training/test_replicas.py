@@ -14,7 +14,8 @@ from tests.core.trained import BRIEF
 from tests.core.training import teams, work
 
 EXACT = BRIEF | {"precision": "float32", "learning_rate": 1e-3, "embedding_rate": 1e-3}
-NOTHING_RANDOM = {"id_dropout": 0, "auxiliary": "none", "mini_batch_l2": 1}
+COMPARABLE = {"id_dropout": 0.3, "auxiliary": "none", "mini_batch_l2": 1}
+"""The auxiliary loss draws its negatives from a worker's own share."""
 DENSE, SPARSE = 10**9, 1
 
 
@@ -51,7 +52,7 @@ def assert_identical(results):
     ids=["labelled", "positives"],
 )
 def test_steps_are_those_of_one_machine(tmp_path, everyone, data, model, sparse_from):
-    dataset, recipe = job(tmp_path, data, model | NOTHING_RANDOM)
+    dataset, recipe = job(tmp_path, data, model | COMPARABLE)
     arguments = dataset, recipe, sparse_from, awkward_batches(dataset)
     assert_identical(results := everyone(work.steps, *arguments))
 
@@ -66,7 +67,7 @@ def test_steps_are_those_of_one_machine(tmp_path, everyone, data, model, sparse_
 
 
 def test_dice_keeps_the_statistics_of_the_whole_batch(tmp_path, everyone):
-    model = {"kind": "din", "attention_activation": "dice"} | NOTHING_RANDOM
+    model = {"kind": "din", "attention_activation": "dice"} | COMPARABLE
     dataset, recipe = job(tmp_path, LABELLED, model, EXACT | {"learning_rate": 1e-9})
     arguments = dataset, recipe, DENSE, awkward_batches(dataset)[:1]
     found, expected = everyone(work.steps, *arguments)[2][1], work.steps(*arguments)[1]
@@ -89,7 +90,7 @@ def test_replicas_stay_identical_with_dice_and_dropout(tmp_path, everyone, spars
 def test_a_team_resumes_and_ends_as_one_machine_does(tmp_path, monkeypatch, everyone, per_part):
     monkeypatch.setattr(arranging, "EVENTS_PER_PART", per_part)
     settings = EXACT | {"epochs": 3, "patience": 3}
-    dataset, recipe = job(tmp_path, LABELLED, {"kind": "din"} | NOTHING_RANDOM, settings)
+    dataset, recipe = job(tmp_path, LABELLED, {"kind": "din"} | COMPARABLE, settings)
     assignment = Assignment(dataset, recipe, recipe.models[0], tmp_path / "team", None)
     work.training(assignment, stop_in_epoch=2)
     everyone(work.training, assignment, 3)

@@ -1,10 +1,14 @@
+import gc
+
 import pytest
 import torch
 
 from recsys_core.data import arranging
+from recsys_core.data.ingest import ingest
 from recsys_core.data.unparsing import raw_rows
 from recsys_core.exposure import unseen
 from recsys_core.models.embeddings import Table
+from recsys_core.training import train
 from recsys_core.training.warm_start import WarmStart
 from tests.core.data import logs
 from tests.core.data.logs import FEATURES, LABELLED, ROLES, SECOND, TABLES, random_log
@@ -105,3 +109,18 @@ def test_rows_that_picked_the_parent_do_not_judge_the_child(tmp_path):
     fair = unseen(child.fit.model_path, child.dataset)
     assert child.fit.warm
     assert fair.sum() == parent.dataset.rows["test"] < len(fair)
+
+
+def test_training_holds_four_copies_of_the_weights_and_not_its_parent(tmp_path):
+    def held():
+        gc.collect()
+        tensors = [t for t in gc.get_objects() if type(t) in (torch.Tensor, torch.nn.Parameter)]
+        return sum({t.data_ptr(): t.nbytes for t in tensors if t.layout == torch.strided}.values())
+
+    parent = trained(tmp_path, days(1))
+    recipe = logs.recipe_for(tmp_path, days(2), training=parent.recipe.training.model_dump())
+    job = ingest(recipe, tmp_path), recipe, recipe.models[0], tmp_path / "child"
+    before, during = held(), []
+    fit = train(*job, parent.fit.model_path, lambda now: now.finished and during.append(held()))
+    copies = (max(during) - before) / (fit.model_path / "weights.safetensors").stat().st_size
+    assert fit.warm and 3.5 < copies < 4.5
