@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 import ray
-from ray._private.services import find_node_ids
+from ray._private.services import find_gcs_addresses
 from ray.exceptions import GetTimeoutError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -30,6 +30,7 @@ _PASSED_ON = *tasks.DEFAULTS, "PREFECT_LOGGING_EXTRA_LOGGERS", "RECSYS_RETRY_SEC
 def joined(address: str) -> Iterator[str]:
     """Yields this machine's IP address in the cluster. Leaving ends all that was started there."""
     _knock(address)
+    _require_membership(address)
     variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     try:
         with _keeping_sigterm():
@@ -92,13 +93,20 @@ def _knock(address: str) -> None:
         ) from None
 
 
-def _connect(address: str, variables: dict[str, str]) -> None:
-    if not find_node_ids():
+def _require_membership(address: str) -> None:
+    """By the port alone, since a host has many names."""
+    heads = sorted(find_gcs_addresses())
+    if not heads:
         raise ConnectionError(
             "cluster.address: the machine that runs a flow must be one of the cluster's nodes. "
             f"Start `recsys node IP --join {address}` on this one."
         )
-    os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "2")  # attempts, in place of 20
+    if address.rpartition(":")[2] not in {head.rpartition(":")[2] for head in heads}:
+        raise ConnectionError(f"cluster.address: this machine's head is {heads[0]}, not {address}.")
+
+
+def _connect(address: str, variables: dict[str, str]) -> None:
+    os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "1")  # attempts, in place of 20
     try:
         ray.init(
             address,

@@ -5,6 +5,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from ray._private import ray_constants, services
+from ray._private.node import Node
 from ray.scripts.scripts import start
 
 # isort: split
@@ -23,11 +24,14 @@ def run_node(ip: str, head: str, options: list[str]) -> None:
     if not head and not (bootstrap := Path.home() / "ray_bootstrap_config.yaml").exists():
         bootstrap.write_text(_BOOTSTRAP)
     role = f"--address={head}" if head else "--head"
-    # Even when given its address, `ray start` would look for it. The setting that keeps its
-    # children from doing so would keep this process from joining a cluster.
+    # `ray start` has no options for these.
     with (
+        # Even when given its address, it would look for it.
         patch.object(services, "get_node_ip_address", lambda address=None: ip),
+        # The setting that keeps its children from looking would keep it from joining a cluster.
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", True),
+        # Flows need no Ray Client, whose server takes down a node that is slow to start.
+        patch.object(Node, "start_ray_client_server", lambda node: None),
     ):
         start.main([role, f"--node-ip-address={ip}", "--block", _NO_TPU, *options], "recsys node")
 

@@ -33,7 +33,7 @@ _NEWS_SECONDS = 0.5
 
 
 def run_on_workers(assignment: Assignment, observe: Observer, layout: Layout) -> Fit:
-    log.info("%s: training on %d workers", assignment.model.name, layout.workers)
+    log.info("%s: training on %d worker(s)", assignment.model.name, layout.workers)
     news, fits = Queue(actor_options=on_node(ray.get_runtime_context().get_node_id())), []
     with TemporaryDirectory(DRAFT_SUFFIX, ".", assignment.folder.parent) as storage:
         trainer = _trainer(lambda: _work(assignment, news), layout, storage)

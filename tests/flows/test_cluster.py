@@ -25,7 +25,8 @@ from tests.shop import NIGHTS, Shop
 
 ROOT = Path(__file__).parents[2]
 SMALL_NODE = "--num-cpus=1", "--object-store-memory=100000000"
-TRAINING = "training={epochs: 5, patience: 5, batch_size: 256}"
+TRAINING = "training={epochs: 5, patience: 5, batch_size: 256, precision: float32}"
+"""The same on any processor. With so few rows, bfloat16's rounding alone can move the AUC."""
 
 pytestmark = pytest.mark.slow
 
@@ -120,7 +121,7 @@ def test_a_retrain_outlives_a_worker_and_ends_as_on_one_machine(
                 os.kill(pid, signal.SIGKILL)
 
     ran, log = cluster.recsys("run", shop.recipe, "--set", TRAINING, meanwhile=kill_a_worker)
-    assert log.count("training on 2 workers") == 2
+    assert "training on 2 worker(s)" in log.partition("train din failed")[2]
     assert "resuming after epoch" in log and "epoch 5, loss" in log
     assert files(ran["dataset"]["path"]) == files(alone.dataset.path)
     assert len(list(Path(ran["dataset"]["path"], "train").iterdir())) == 3
