@@ -157,7 +157,7 @@ def shuffles(bench: Bench) -> Iterator[list[str]]:
 
 
 def main(work: Path, largest: Annotated[int, typer.Option(help="In millions.")] = 100) -> None:
-    """WORK keeps finished measurements, and needs 30 GB."""
+    """WORK keeps finished measurements, and needs 20 GB."""
     bench = Bench(work.absolute())
     sizes(bench, largest)
     print()
