@@ -26,7 +26,7 @@ from tests.shop import NIGHTS, Shop
 ROOT = Path(__file__).parents[2]
 SMALL_NODE = "--num-cpus=1", "--object-store-memory=100000000"
 TRAINING = "training={epochs: 5, patience: 5, batch_size: 256, precision: float32}"
-"""The same on any processor. With so few rows, bfloat16's rounding alone can move the AUC."""
+"""With so few rows rounding alone moves the AUC, and bfloat16 rounds far more."""
 
 pytestmark = pytest.mark.slow
 
