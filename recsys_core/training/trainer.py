@@ -14,6 +14,7 @@ from recsys_core.batching import Batcher
 from recsys_core.card import Point
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.segments import Segments
+from recsys_core.data.streaming import even_batches
 from recsys_core.models.network import Network
 from recsys_core.recipe.modelling import Model, Training
 from recsys_core.scoring import Scorer, sigmoid
@@ -77,8 +78,7 @@ class Trainer:
         span = self.settings.averaging * samples / self.batch_size
         every = max(1, round(span / _AVERAGED_POINTS))
         started, done, total = time.perf_counter(), 0, torch.zeros((), device=self.device)
-        batches = (batch for part in parts for batch in part.split(self.batch_size))
-        for step, batch in enumerate(batches, start=1):
+        for step, batch in enumerate(even_batches(parts, self.batch_size), start=1):
             total += self.step(batch, random) * batch.samples
             done += batch.samples
             if step % every == 0:
