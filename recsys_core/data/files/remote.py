@@ -77,7 +77,7 @@ def _explained(error: Exception, url: str) -> Exception:
     if isinstance(error, FileNotFoundError):
         return BadInput(f"{url}: there is no data file here; check the URL")
     if isinstance(error, ImportError):
-        needed = "recsys-pipeline[s3]" if url.startswith("s3:") else "fsspec's package for it"
+        needed = "the `s3` extra" if url.startswith("s3:") else "fsspec's package for it"
         return BadInput(f"{url}: to read this kind of URL, install {needed}")
     if kind == "NoCredentialsError":
         return BadInput(
