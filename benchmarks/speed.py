@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from typing import Annotated, Any
 from unittest.mock import patch
 
@@ -70,7 +71,7 @@ def rows(bench: Bench, examples: Sequence[str], notes: list[str]) -> Iterator[li
     for example in examples:
         yield from compare(bench, example, notes)
     sides = (timings.peer_preparation, timings.our_preparation)
-    slow, quick = (alone(side, bench, "beauty") for side in sides)
+    slow, quick = (median(alone(side, bench, "beauty") for _ in range(3)) for side in sides)
     yield _sooner("beauty", "Seconds from the file to samples", slow, quick)
 
 

@@ -54,8 +54,11 @@ class Index:
     def inverse(self) -> tuple[Tensor, Tensor]:
         """The places in order of their source, and where each source's begin."""
         narrow = self.sources.astype(np.min_scalar_type(self.size))  # 16 bits sort by radix
-        order = narrow.argsort(kind="stable")
-        offsets = narrow.take(order).searchsorted(np.arange(self.size, dtype=narrow.dtype))
+        order = np.arange(len(narrow))
+        if (narrow[1:] < narrow[:-1]).any():
+            order = narrow.argsort(kind="stable")
+            narrow = narrow.take(order)
+        offsets = narrow.searchsorted(np.arange(self.size, dtype=narrow.dtype))
         return moved(order, self.device), moved(offsets, self.device)
 
 
