@@ -17,11 +17,10 @@ from recsys_core.data.events import moments
 from recsys_core.data.hashing import hash_column, hash_rows, list_lengths, whole
 from recsys_core.data.histories import Horizon, Timeline
 from recsys_core.data.ragged import Arrays, offsets_of, take
-from recsys_core.data.schema import Schema
+from recsys_core.data.schema import KEYS, Schema
 from recsys_core.data.segments import Segments, Windows, cut
 
 _HELD_OUT_GROUP, _HELD_OUT_STRIDE = 512, 32
-_KEYS = {"items": "item", "users": "user"}
 
 
 class _Stored(BaseModel):
@@ -115,7 +114,7 @@ class Encoder:
         encoded: Arrays = {}
         for origin, (keys, values) in self._lookups.items():
             if slots := self.schema.slots(side=side, origin=origin):
-                found = keys.get_indexer(self._keys(events, _KEYS[origin]))
+                found = keys.get_indexer(self._keys(events, KEYS[origin]))
                 encoded |= take({slot: values[slot] for slot in slots}, found)
         for slot in self.schema.slots(side=side, origin="log"):
             if slot in events.column_names:
@@ -135,7 +134,7 @@ class Encoder:
             padded = table.take(pa.array([*range(len(table)), None], pa.int64()))
             slots = self.schema.slots(origin=origin)
             values = {slot: self.codecs[slot].encode(whole(padded[slot])) for slot in slots}
-            lookups[origin] = pd.Index(hash_column(table[_KEYS[origin]])), values
+            lookups[origin] = pd.Index(hash_column(table[KEYS[origin]])), values
         return lookups
 
     def _prepared_windows(self, rows: pa.Table) -> tuple[np.ndarray, list[Windows]]:

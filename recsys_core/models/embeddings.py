@@ -15,6 +15,12 @@ SPARSE_FROM = 1 << 21
 """A table with this many weights updates only the rows that a batch touches."""
 
 
+def with_some_unknown(codes: Tensor, share: float) -> Tensor:
+    """Id dropout. Padding stays padding."""
+    hidden = torch.rand(codes.shape, device=codes.device) < share
+    return torch.where(hidden, codes.clamp(max=UNKNOWN), codes)
+
+
 class Table(nn.Module):
     """One feature's vectors. A multi-valued cell is the mean of its ids' vectors."""
 
@@ -34,8 +40,7 @@ class Table(nn.Module):
 
     def forward(self, codes: Tensor) -> Tensor:
         if self.training and self.dropout:
-            hidden = torch.rand(codes.shape, device=codes.device) < self.dropout
-            codes = torch.where(hidden, codes.clamp(max=UNKNOWN), codes)
+            codes = with_some_unknown(codes, self.dropout)
         if self.training and not self.sparse:
             self.touched.index_fill_(0, codes.flatten(), 1)
         if codes.ndim == 1:

@@ -6,10 +6,9 @@ Other draws would be as good, but on a small log they move the AUC by up to a hu
 import torch
 
 from recsys_core.batching import Batcher
-from recsys_core.data.codecs import UNKNOWN
 from recsys_core.data.segments import Segments
 from recsys_core.models.batch import Batch, Tensors
-from recsys_core.models.embeddings import Table
+from recsys_core.models.embeddings import Table, with_some_unknown
 from recsys_core.models.network import Network
 from recsys_core.training.optimizer import tables_and_layers
 from recsys_core.training.team import Share
@@ -43,6 +42,4 @@ class Hiding:
     def _hide(self, embedder: torch.nn.Module, columns: Tensors) -> None:
         for table in embedder.modules():
             if isinstance(table, Table) and (rate := self.rates[table]):
-                codes = columns[table.slot]
-                hidden = torch.rand(codes.shape, device=codes.device) < rate
-                columns[table.slot] = torch.where(hidden, codes.clamp(max=UNKNOWN), codes)
+                columns[table.slot] = with_some_unknown(columns[table.slot], rate)
