@@ -43,7 +43,7 @@ def expected(shop, tmp_path, uninterrupted, empty_store, prefect):
 @pytest.mark.parametrize(
     ("owner", "function", "call", "epochs_left"),
     [
-        pytest.param("recsys_core.data.ingest", "write_segments", 2, 3, id="ingest"),
+        pytest.param("recsys_core.data.writing", "write_segments", 2, 3, id="ingest"),
         pytest.param("recsys_core.training.trainer:Trainer", "save", 3, 1, id="train"),
         pytest.param("tasks.tracking.runs", "log_metrics", 1, 0, id="evaluate"),
         pytest.param(CLIENT, "log_model_artifacts", 1, 0, id="upload", marks=slow),
