@@ -47,7 +47,8 @@ def exchanged(segments: Segments) -> tuple[Segments, np.ndarray]:
     rows = segments.rows.values | {"index": np.arange(segments.samples)}
     by_user = rows["user_key"].argsort(kind="stable")
     incoming = np.roll(by_user, len(by_user) // 2)[by_user.argsort()]
-    values = take(rows, incoming) | {name: rows[name] for name in ("skip", "length", "time")}
+    staying = rows.keys() & {"skip", "length", "time"}
+    values = take(rows, incoming) | {name: rows[name] for name in staying}
     moved = (values["user_key"] != rows["user_key"])[incoming.argsort()]
     return replace(segments, rows=Ragged(values, segments.rows.offsets)), moved
 

@@ -5,11 +5,13 @@ import random
 import numpy as np
 import pytest
 
+from recsys_core.data.dataset import Dataset
 from recsys_core.evaluation import evaluate
 from recsys_core.report import swapping
 from recsys_core.report.attention import examples
 from recsys_core.report.rows import Contender, Rows
 from tests.core.data.logs import START
+from tests.core.test_released_formats import STORED
 from tests.core.trained import BRIEF, trained
 
 
@@ -61,3 +63,11 @@ def test_attention_is_shown_on_the_users_real_events(tmp_path):
             assert event.cells == [str(past[-event.back][name]) for name in ("item", "rating")]
         weights = [event.weight for event in example.events]
         assert weights == sorted(weights, reverse=True) and np.mean(weights) >= 1 / example.length
+
+
+def test_segments_that_skip_no_events_are_exchanged_too():
+    segments = next(Dataset.open(STORED / "format-1" / "dataset").held_out("test"))
+    assert "skip" not in segments.rows.values
+    swapped, moved = swapping.exchanged(segments)
+    np.testing.assert_array_equal(swapped.spans(0), segments.spans(0))
+    assert moved.any()
