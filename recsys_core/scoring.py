@@ -13,8 +13,9 @@ from recsys_core.models.network import Network, Output
 
 _PAIRS_PER_BATCH = 24_000
 """Few enough that their work stays in a processor's cache."""
-_RECURRENT_PAIRS = 120_000
-"""A recurrence has a fixed cost for each step, which more rows share."""
+_RECURRENT_PAIRS, _USUAL_WIDTH = 250_000, 32
+"""A recurrence has a fixed cost for each step, which more rows share. The bound is that a vector
+for each pair must fit in a block that `reuse_memory` keeps, so wider models take fewer."""
 _ROW_COST = 8
 """A row's work in the tower, counted in pairs."""
 
@@ -29,8 +30,7 @@ class Scorer:
         """Batch by batch, always in float32."""
         if self.network.training:
             self.network.eval()
-        pairs = _RECURRENT_PAIRS if self.network.options.kind == "dien" else _PAIRS_PER_BATCH
-        for batch in batches(segments, self.counters, pairs):
+        for batch in batches(segments, self.counters, self._pairs_per_batch):
             with torch.inference_mode():
                 output = self.network(self.batcher(batch))
             yield batch, output
@@ -48,6 +48,14 @@ class Scorer:
 
     def scores(self, segments: Segments) -> np.ndarray:
         return self.calibrated(self.logits(segments))
+
+    @property
+    def _pairs_per_batch(self) -> int:
+        options = self.network.options
+        if options.kind != "dien":
+            return _PAIRS_PER_BATCH
+        unit = options.attention_layers if options.attention == "mlp" else ()
+        return _RECURRENT_PAIRS * _USUAL_WIDTH // max(_USUAL_WIDTH, self.network.items.size, *unit)
 
 
 def batches(

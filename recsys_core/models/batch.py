@@ -103,10 +103,10 @@ class Pairs:
     def count(self) -> int:
         return int(self.lengths.sum())
 
-    @property
+    @cached_property
     def complete(self) -> bool:
         """Whether every row sees every event, as in a ranking."""
-        return self.count == len(self.lengths) * self.segment_lengths.sum()
+        return self.count == len(self.lengths) * int(self.segment_lengths.sum())
 
     @cached_property
     def steps(self) -> np.ndarray:

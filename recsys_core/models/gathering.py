@@ -38,11 +38,15 @@ def collect(values: Tensor, index: Index) -> Tensor:
 
 def weighted_sum(values: Tensor, weights: Tensor, pairs: Pairs) -> Tensor:
     """[N, D]: for each row, the sum over its pairs of weights [P] times values [E, D]."""
+    if pairs.complete:
+        return weights.view(-1, len(values)) @ values
     return _WeightedSum.apply(values, weights, pairs)
 
 
 def pair_dots(of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
     """[P]: each pair's dot product of its row's vector and its event's."""
+    if pairs.complete:
+        return (of_rows @ of_events.T).flatten()
     return _PairDots.apply(of_rows, of_events, pairs)
 
 

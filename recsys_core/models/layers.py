@@ -27,15 +27,20 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if len(x) % ROUND and (direct or x.dtype == torch.bfloat16):  # which oneDNN multiplies too
         return linear(rounded(x), weight, bias)[: len(x)]
     if direct:
-        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(x, _by_columns(weight), bias, "none", [], "")
     return F.linear(x, weight.to(x.dtype), None if bias is None else bias.to(x.dtype))
 
 
 def plus_linear(total: Tensor, x: Tensor, weight: Tensor) -> Tensor:
     """`total + linear(x, weight)` in one pass, which may overwrite `total`."""
     if _suits_onednn(x, weight):
-        return torch.ops.mkldnn._linear_pointwise.binary(x, total, weight.contiguous(), None, "add")
+        return torch.ops.mkldnn._linear_pointwise.binary(x, total, _by_columns(weight), None, "add")
     return total.addmm_(x, weight.to(x.dtype).T)
+
+
+def _by_columns(weight: Tensor) -> Tensor:
+    """The layout that oneDNN reads without rearranging it."""
+    return weight.T.contiguous().T
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:

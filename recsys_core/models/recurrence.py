@@ -9,13 +9,12 @@ With a = 1 this is a GRU; with attention for a, the AUGRU; with u = 1 besides, t
     T packed places    H state size    x the inputs' projections    m = h U_c
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from recsys_core.models.batch import Index
 from recsys_core.models.gathering import collect
@@ -39,17 +38,17 @@ class Gru(nn.Module):
     def forward(
         self, inputs: Tensor, order: Index, sizes: list[int], attention: Tensor | None = None
     ) -> Tensor:
-        """[T, H] states. Each input is projected once, however often `order` takes it."""
-        gates, proposal = (linear(inputs, x.weight, x.bias) for x in (self.gates, self.proposal))
-        weight = self.state_gates.weight
-        if len(weight) == self.size:
-            gates = F.pad(gates, (0, self.size), value=_OPEN)
-            weight = F.pad(weight, (0, 0, 0, self.size))
-        a = inputs.new_ones(sum(sizes)) if attention is None else attention
+        """[T, H] states. `order` says which input each packed place reads."""
+        weight = self._stacked(self.gates.weight, self.proposal.weight)
+        bias = self._stacked(self.gates.bias, self.proposal.bias, lacking=_OPEN)
+        state_weight = self._stacked(self.state_gates.weight, self.state_proposal.weight)
         keep = torch.is_grad_enabled()
-        return _Recurrence.apply(
-            gates, proposal, a, weight, self.state_proposal.weight, order, sizes, keep
-        )
+        return _Recurrence.apply(inputs, weight, bias, state_weight, attention, order, sizes, keep)
+
+    def _stacked(self, gates: Tensor, proposal: Tensor, lacking: float = 0) -> Tensor:
+        """[3H, ...] for r, u and c."""
+        update = [torch.full_like(gates, lacking)] if len(gates) == self.size else []
+        return torch.cat([gates, *update, proposal])
 
 
 @dataclass(frozen=True)
@@ -77,70 +76,92 @@ def _by_step(sizes: list[int], *columns: Tensor) -> list[tuple[Tensor, ...]]:
     return list(zip(*(column.split_with_sizes(sizes) for column in columns), strict=True))
 
 
+def _projections(
+    inputs: Tensor, weight: Tensor, bias: Tensor, order: Index
+) -> Callable[[slice], list[Tensor]]:
+    """For some places, x_r beside x_u, and 2 x_c. Inputs taken many times are projected once."""
+    gates = 2 * len(bias) // 3
+    layers = (weight[:gates], bias[:gates]), (2 * weight[gates:], 2 * bias[gates:])
+
+    def project(vectors: Tensor) -> list[Tensor]:
+        return [linear(vectors, *layer) for layer in layers]
+
+    if 2 * len(inputs) > len(order.sources):
+        return lambda places: project(inputs.index_select(0, order.real[places]))
+    tables = project(inputs)
+    return lambda places: [table.index_select(0, order.real[places]) for table in tables]
+
+
 class _Recurrence(torch.autograd.Function):
     """Autograd would record a dozen small operations a step. By hand, going back takes three."""
 
     @staticmethod
     def forward(
         ctx: Any,
-        x_ru: Tensor,
-        x_c: Tensor,
-        a: Tensor,
-        u_ru: Tensor,
-        u_c: Tensor,
+        inputs: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        state_weight: Tensor,
+        a: Tensor | None,
         order: Index,
         all_sizes: list[int],
         keep: bool,
     ) -> Tensor:
-        size, blocks = x_c.shape[1], []
-        to_ru, to_m = u_ru.T.contiguous(), u_c.T.contiguous()
-        minus_one = x_c.new_full((), -1)
-        states, h = x_c.new_empty(len(a), size), x_c.new_zeros(all_sizes[0], size)
+        size, blocks = state_weight.shape[1], []
+        projections = _projections(inputs, weight, bias, order)
+        to_ru, to_m = (part.T.contiguous() for part in state_weight.split(2 * size))
+        minus_one = inputs.new_full((), -1)
+        states, h = inputs.new_empty(sum(all_sizes), size), inputs.new_zeros(all_sizes[0], size)
         written = states.detach()  # views of an output must not be kept, or it is never freed
         for places, sizes in _blocks(all_sizes):
-            ru, c = (x.index_select(0, order.real[places]) for x in (x_ru, x_c))
-            c.mul_(2)  # tanh(x) = 2 sigmoid(2x) - 1, which some processors compute far faster
+            ru, c = projections(places)
             m, before = torch.empty_like(c), []
-            columns = ru, ru[:, :size], ru[:, size:], m, c, a[places, None], written[places]
-            for n, step in zip(sizes, _by_step(sizes, *columns), strict=True):
-                ru_t, r_t, u_t, m_t, c_t, a_t, after = step
+            columns = ru, ru[:, :size], ru[:, size:], m, c, written[places]
+            gates = [None] * len(sizes) if a is None else a[places, None].split_with_sizes(sizes)
+            for n, a_t, step in zip(sizes, gates, _by_step(sizes, *columns), strict=True):
+                ru_t, r_t, u_t, m_t, c_t, after = step
                 before.append(h := h[:n])
                 ru_t.addmm_(h, to_ru).sigmoid_()
+                # tanh(x) = 2 sigmoid(2x) - 1, which some processors compute far faster
                 c_t.addcmul_(r_t, torch.mm(h, to_m, out=m_t), value=2).sigmoid_()
                 torch.add(minus_one, c_t, alpha=2, out=c_t)
-                h = torch.lerp(h, c_t, u_t * a_t, out=after)
+                h = torch.lerp(h, c_t, u_t if a_t is None else u_t * a_t, out=after)
             if keep:
                 blocks.append(_Block(places, sizes, before, ru, m, c))
-        ctx.save_for_backward(a, u_ru, u_c)
+        ctx.save_for_backward(inputs, weight, state_weight, a)
         ctx.blocks, ctx.order = blocks, order
         return states
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        a, u_ru, u_c = ctx.saved_tensors
-        size, weights = len(u_c), torch.cat([u_ru, u_c])
+        inputs, weight, state_weight, a = ctx.saved_tensors
+        count, size = gradient.shape
         through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input  # (g, y) -> g y (1 - y)
-        d_sums, d_c = gradient.new_empty(len(a), 3, size), gradient.new_empty(len(a), size)
-        d_a, d_weights = torch.empty_like(a), torch.zeros_like(weights)
+        d_sums, d_c = gradient.new_empty(count, 3, size), torch.empty_like(gradient)
+        d_state_weight = torch.zeros_like(state_weight)
+        d_a = None if a is None else torch.empty_like(a)
         later: tuple[Tensor, ...] = ()
         for block in reversed(ctx.blocks):
             # What a unit of gradient on h' gives the sums of r, u and m, for the block at once.
             h, r, u = torch.cat(block.before), block.ru[:, :size], block.ru[:, size:]
-            z, sums = u * a[block.places, None], d_sums[block.places]
+            gates = 1 if a is None else a[block.places, None]
+            z, sums = u * gates, d_sums[block.places]
             to_c, to_a = torch.ops.aten.tanh_backward(z, block.c), (block.c - h).mul_(u)
             through_sigmoid(to_c * block.m, r, grad_input=sums[:, 0])
-            torch.mul((to_a * a[block.places, None]), 1 - u, out=sums[:, 1])
+            torch.mul(to_a * gates, 1 - u, out=sums[:, 1])
             torch.mul(to_c, r, out=sums[:, 2])
 
             d_h, flat = gradient[block.places].clone(), sums.flatten(1)
             for step in reversed(_by_step(block.sizes, d_h, 1 - z, flat, d_h[:, None], sums)):
                 if later:
-                    step[0][: later[0].shape[0]].addcmul_(*later[:2]).addmm_(later[2], weights)
+                    step[0][: later[0].shape[0]].addcmul_(*later[:2]).addmm_(later[2], state_weight)
                 step[4].mul_(step[3])
                 later = step
-            d_weights.addmm_(flat.T, h)
+            d_state_weight.addmm_(flat.T, h)
             torch.mul(to_c, d_h, out=d_c[block.places])
-            torch.sum(to_a.mul_(d_h), dim=1, out=d_a[block.places])
+            if d_a is not None:
+                torch.sum(to_a.mul_(d_h), dim=1, out=d_a[block.places])
 
-        d_x, d_x_c = collect(d_sums.flatten(1), ctx.order), collect(d_c, ctx.order)
-        return d_x[:, : 2 * size], d_x_c, d_a, *d_weights.split([2 * size, size]), None, None, None
+        d_x = collect(d_sums.flatten(1), ctx.order)
+        d_x[:, 2 * size :] = collect(d_c, ctx.order)
+        return d_x @ weight, d_x.T @ inputs, d_x.sum(dim=0), d_state_weight, d_a, None, None, None
