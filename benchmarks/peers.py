@@ -6,6 +6,7 @@ attention 80-40 and a tower of 200-80, and ReLU, their fastest activation, where
 
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,15 +93,14 @@ class Peer:
         scores = torch.cat([self.score(batch) for batch in self.batches(rows)])
         return metrics.auc(rows["label"].numpy(), scores.numpy())
 
-    def fit(self, epochs: int = 10, patience: int = 2) -> dict[str, float]:
-        """Early stopping on validation. Returns the figures of the best epoch."""
-        best, steps = {"valid_auc": 0.0, "epoch": 0}, 0
-        for epoch in range(1, epochs + 1):
-            steps += sum(1 for _ in self.epoch())
+    def fit(self, patience: int = 2) -> dict[str, float]:
+        """Trains until validation stops improving. Returns the figures of the best epoch."""
+        best, epoch = {"valid_auc": 0.0, "epoch": 0}, 0
+        while epoch - best["epoch"] < patience:
+            epoch += 1
+            deque(self.epoch(), maxlen=0)
             if (auc := self.auc(self.samples.valid)) > best["valid_auc"]:
                 best = {"valid_auc": auc, "test_auc": self.auc(self.samples.test), "epoch": epoch}
-            elif epoch - best["epoch"] >= patience:
-                break
         return best
 
     def _forward(self, batch: Rows) -> tuple[Tensor, Tensor | float]:
