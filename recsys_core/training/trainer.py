@@ -3,7 +3,6 @@
 import copy
 import time
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +18,6 @@ from recsys_core.data.streaming import even_batches
 from recsys_core.models.network import Network
 from recsys_core.recipe.modelling import Model, Training
 from recsys_core.scoring import Scorer, sigmoid
-from recsys_core.training.centring import Centring
 from recsys_core.training.checkpoints import Checkpoints
 from recsys_core.training.hiding import Hiding
 from recsys_core.training.objective import Objective
@@ -49,8 +47,6 @@ class Trainer:
         self.batcher = Batcher(dataset.encoder, model.signals, self.device)
         torch.manual_seed(settings.seed)
         self.network = Network(self.batcher.inputs(), model).to(self.device)
-        # Centring costs accuracy where negatives are sampled.
-        self.centred = nullcontext if dataset.sampled else self._centring().centred
         if initialise:  # first, so that what it loads is gone before the copies below are made
             initialise(self.network)
         self.average = copy.deepcopy(self.network)
@@ -98,8 +94,7 @@ class Trainer:
         """Every worker is given the whole batch."""
         own = self.objective.backward(self.network, self.team.share(segments), random)
         loss = self.team.pool(own)
-        with self.centred():
-            self.optimizer.step()
+        self.optimizer.step()
         return loss
 
     def valid_logits(self) -> np.ndarray:
@@ -109,11 +104,6 @@ class Trainer:
         parts = enumerate(self._only_valid_part if count == 1 else self.dataset.held_out("valid"))
         found = team.gathered([scorer.logits(p) for n, p in parts if n % team.size == team.rank])
         return np.concatenate([found[n % team.size][n // team.size] for n in range(count)])
-
-    def _centring(self) -> Centring:
-        part = next(filter(len, self.dataset.training(seed=0, epoch=0)))
-        sample = self.batcher(next(part.split(_LARGEST_BATCH)))
-        return Centring(self.network.first, sample.rows["signals"])
 
     @cached_property
     def _only_valid_part(self) -> list[Segments]:
