@@ -30,6 +30,7 @@ class ActivationUnit(nn.Module):
         q_low, k_low = q.to(dtype), k.to(dtype)
         by_event = linear(k_low, b, self.first.bias)
         if pairs.complete:  # each event is then a linear layer over all the rows
+            # Built by columns, as `linear` would otherwise rearrange it.
             a_t, k_t, c_t = (matrix.T.contiguous() for matrix in (a, k, c))
             layers = torch.addcmul(a_t[:, None], k_t[:, :, None], c_t[:, None]).flatten(1).T
             x = linear(rounded(q_low), layers, by_event.flatten()).view(-1, len(c))
