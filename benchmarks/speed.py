@@ -1,77 +1,89 @@
 """Training, scoring, ranking and preparation, side by side with the faster public library."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
-from typing import Annotated, Any
-from unittest.mock import patch
+from typing import Annotated
 
 import typer
 
 from benchmarks import peers, timings
 from benchmarks.accuracy import peer_runs
+from benchmarks.apart import Apart, alone
 from benchmarks.bench import Bench, print_table
 from benchmarks.fitting import PLAIN
 from recsys_core.recipe.modelling import Model
 
 EXAMPLES = ("movies", "beauty", "movies-200", "news")
 JOBS = {"training": "samples", "scoring": "rows", "ranking": "requests"}
-USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000"}
-"""OpenMP's own default, which importing recsys_core lowers. The peers keep it."""
-
-
-def alone(measure: Callable[..., Any], *arguments: object) -> Any:
-    """In a new process, so that neither side inherits the other's allocator or kernels."""
-    usual = USUAL_SPINNING if measure in (timings.peer, timings.peer_preparation) else {}
-    with patch.dict(os.environ, usual), ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(measure, *arguments).result()
+TURNS = 5
 
 
 def like(library: str, kind: str) -> Model:
     bilinear = (library, kind) == ("torch-rechub", "dien")
     sizes = {"embedding_size": peers.EMBEDDING, "feature_size": peers.EMBEDDING}
     layers = {"attention_layers": peers.ATTENTION, "tower": peers.TOWER}
-    attention = {"kind": kind, "attention": "bilinear" if bilinear else "mlp"}
-    return Model.model_validate(PLAIN | sizes | layers | attention)
+    attention = {"attention": "bilinear" if bilinear else "mlp", "softmax": kind == "dien"}
+    return Model.model_validate(PLAIN | sizes | layers | attention | {"kind": kind})
 
 
-def compare(bench: Bench, example: str, notes: list[str]) -> Iterator[list[str]]:
+def in_turns(sides: dict[str, Apart], job: str, turns: int = TURNS) -> dict[str, float]:
+    """Each side's median rate. They alternate, so that a slow spell of the machine meets all."""
+    _, *warm = ([side.call(job) for side in sides.values()] for _ in range(1 + turns))
+    return dict(zip(sides, map(median, zip(*warm, strict=True)), strict=True))
+
+
+def compare(bench: Bench, example: str, kind: str, notes: list[str]) -> Iterator[list[str]]:
     with_user = [f"features.user.{bench.recipe(example).data.user}=sparse"]
-    theirs = {}
-    for kind in ("din", "dien"):
-        theirs[kind] = both = {
-            n: alone(timings.peer, bench, example, n, kind) for n in peers.LIBRARIES
+    with ExitStack() as stack:
+        sides = {
+            name: stack.enter_context(Apart(timings.Theirs, bench, example, name, kind, peer=True))
+            for name in peers.LIBRARIES
         }
-        library = max(both, key=lambda name: both[name]["training"])
-        same = alone(timings.ours, bench, example, with_user, like(library, kind))
-        default = alone(timings.ours, bench, example, [], Model(kind=kind))
-        for job, unit in JOBS.items():
-            best = max(figures[job] for figures in both.values())
-            cells = [f"{run[job]:,.0f} (**{run[job] / best:.1f}x**)" for run in (same, default)]
-            yield [example, f"{kind.upper()} {job}, {unit}/s", f"{best:,.0f}", *cells]
+        trial = in_turns(sides, "training", turns=1)
+        library = max(trial, key=trial.__getitem__)
+        ours = {"same": (with_user, like(library, kind)), "default": ([], Model(kind=kind))}
+        for name, settings in ours.items():
+            sides[name] = stack.enter_context(Apart(timings.Ours, bench, example, *settings))
+
+        rates = {job: in_turns(sides, job) for job in JOBS}
+        for job, rate in rates.items():
+            best = max(rate[name] for name in peers.LIBRARIES)
+            cells = [f"{rate[name]:,.0f} (**{rate[name] / best:.1f}x**)" for name in ours]
+            yield [example, f"{kind.upper()} {job}, {JOBS[job]}/s", f"{best:,.0f}", *cells]
+        flops = rates["training"]["same"] * sides["same"].call("flops_per_sample")
         notes.append(
             f"{example} {kind}: the faster peer is {library}, with a mean history of "
-            f"{both[library]['history']:.1f} against our {same['history']:.1f}; we train at "
-            f"{same['flops'] / 1e9:.0f} GFLOP/s"
+            f"{sides[library].call('history'):.1f} against our {sides['same'].call('history'):.1f}"
+            f"; we train at {flops / 1e9:.0f} GFLOP/s"
         )
-    if runs := peer_runs(bench, example, train=False):
-        best = max(runs, key=lambda run: run["test_auc"])
-        figures = theirs[best["kind"]][best["library"]]
-        slow = best["epoch"] * figures["rows"] / figures["training"]
+    yield from race(bench, example, kind, rates["training"])
+
+
+def race(bench: Bench, example: str, kind: str, rates: dict[str, float]) -> Iterator[list[str]]:
+    """The time to the peers' best AUC, if it was a model of this kind that reached it."""
+    best = max(peer_runs(bench, example, train=False), key=itemgetter("test_auc"), default=None)
+    if best and best["kind"] == kind:
+        samples = best["epoch"] * bench.dataset(bench.recipe(example)).rows["train"]
         quick = alone(timings.time_to_reach, bench, example, best["test_auc"])
-        yield _sooner(
-            example, f"Seconds to the best peer's AUC, {best['test_auc']:.3f}", slow, quick
-        )
+        job = f"Seconds to the best peer's AUC, {best['test_auc']:.3f}"
+        yield _sooner(example, job, samples / rates[best["library"]], quick)
 
 
 def rows(bench: Bench, examples: Sequence[str], notes: list[str]) -> Iterator[list[str]]:
-    for example in examples:
-        yield from compare(bench, example, notes)
-    sides = (timings.peer_preparation, timings.our_preparation)
-    slow, quick = (median(alone(side, bench, "beauty") for _ in range(3)) for side in sides)
+    for example, kind in product(examples, ("din", "dien")):
+        yield from compare(bench, example, kind, notes)
+    turns = [
+        (
+            alone(timings.peer_preparation, bench, "beauty", peer=True),
+            alone(timings.our_preparation, bench, "beauty"),
+        )
+        for _ in range(3)
+    ]
+    slow, quick = map(median, zip(*turns, strict=True))
     yield _sooner("beauty", "Seconds from the file to samples", slow, quick)
 
 

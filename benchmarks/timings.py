@@ -2,8 +2,9 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -25,44 +26,67 @@ from recsys_core.scoring import Scorer
 from recsys_core.training.trainer import Trainer
 
 CANDIDATES = 500
+_TURN = 0.6
+"""Work is repeated for about this many seconds."""
 
 
-def peer(bench: Bench, example: str, library: str, kind: str) -> dict[str, float]:
-    samples = Samples.read(bench.exported(example))
-    model, test = Peer(library, kind, samples), samples.test
-    training = median(rows / took for rows, took in islice(model.epoch(), 3, 25))
-    batches = list(islice(model.batches(test), 9))
-    scoring = BATCH / median(seconds(lambda b=batch: model.score(b)) for batch in batches * 2)
-    request = next(model.batches(test, test["hist_len"].argmax().repeat(CANDIDATES)))
-    request |= {name: test[name][:CANDIDATES] for name in ("item", "category")}
-    return {
-        "training": training,
-        "scoring": scoring,
-        "ranking": 1 / seconds(lambda: model.score(request), 15),
-        "history": samples.train["hist_len"].float().mean().item(),
-        "rows": len(samples.train["label"]),
-    }
+class Theirs:
+    """A peer's rates. Making its batches is not counted."""
+
+    def __init__(self, bench: Bench, example: str, library: str, kind: str) -> None:
+        self.samples = Samples.read(bench.exported(example))
+        self.model, test = Peer(library, kind, self.samples), self.samples.test
+        self.steps = chain.from_iterable(iter(self.model.epoch, None))
+        self.batches = cycle(islice(self.model.batches(test), 9))
+        self.request = next(self.model.batches(test, test["hist_len"].argmax().repeat(CANDIDATES)))
+        self.request |= {name: test[name][:CANDIDATES] for name in ("item", "category")}
+
+    def training(self) -> float:
+        self.model.network.train()
+        return median(rows / took for rows, took in islice(self.steps, 7))
+
+    def scoring(self) -> float:
+        return BATCH * _rate(lambda: self.model.score(next(self.batches)))
+
+    def ranking(self) -> float:
+        return _rate(lambda: self.model.score(self.request))
+
+    def history(self) -> float:
+        return self.samples.train["hist_len"].float().mean().item()
 
 
-def ours(bench: Bench, example: str, overrides: list[str], model: Model) -> dict[str, float]:
-    os.environ["PATH"] = ""  # no compiler is within reach
-    recipe = bench.recipe(example, overrides)
-    dataset = bench.dataset(recipe)
-    trainer = Trainer(dataset, model, recipe.training)
-    for epoch in (1, 2, 3):
-        trainer.epoch(dataset.training(0, epoch), dataset.rows["train"], lambda done: None)
-    steady = trainer.curve[1:]
-    training = sum(point.samples for point in steady) / sum(point.seconds for point in steady)
-    scorer = Scorer(trainer.average, trainer.batcher, dataset.counters.final)
-    test, train = next(dataset.held_out("test")), next(dataset.training(0, 1))
-    request = _request(test)
-    return {
-        "training": training,
-        "scoring": test.samples / seconds(lambda: scorer.scores(test), 3),
-        "ranking": 1 / seconds(lambda: scorer.scores(request), 15),
-        "history": float(train.rows.values["length"].mean()),
-        "flops": training * _flops_per_sample(trainer, next(train.split(BATCH))),
-    }
+class Ours:
+    """Our rates, from stored segments on. A turn of training is a whole epoch."""
+
+    def __init__(self, bench: Bench, example: str, overrides: list[str], model: Model) -> None:
+        os.environ["PATH"] = ""  # no compiler is within reach
+        recipe = bench.recipe(example, overrides)
+        self.dataset = bench.dataset(recipe)
+        self.trainer = trainer = Trainer(self.dataset, model, recipe.training)
+        self.scorer = Scorer(trainer.average, trainer.batcher, self.dataset.counters.final)
+        self.test = next(self.dataset.held_out("test"))
+        self.request = _request(self.test)
+
+    def training(self) -> float:
+        parts = self.dataset.training(0, len(self.trainer.curve) + 1)
+        point = self.trainer.epoch(parts, self.dataset.rows["train"], lambda done: None)
+        return point.samples / point.seconds
+
+    def scoring(self) -> float:
+        return self.test.samples * _rate(lambda: self.scorer.scores(self.test))
+
+    def ranking(self) -> float:
+        return _rate(lambda: self.scorer.scores(self.request))
+
+    def history(self) -> float:
+        return float(next(self.dataset.training(0, 1)).rows.values["length"].mean())
+
+    def flops_per_sample(self) -> float:
+        batch = next(next(self.dataset.training(0, 1)).split(BATCH))
+        in_place = {torch.ops.aten.addmm_: lambda _, a, b, **rest: 2 * a[0] * a[1] * b[1]}
+        with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
+            self.trainer.step(batch, np.random.default_rng(0))
+        return counter.get_total_flops() / batch.samples
 
 
 def time_to_reach(bench: Bench, example: str, target: float) -> float:
@@ -115,6 +139,11 @@ def product_rates() -> dict[str, float]:
     return rates
 
 
+def _rate(work: Callable[[], object]) -> float:
+    """Calls a second, going by the median one."""
+    return 1 / seconds(work, max(3, round(_TURN / seconds(work))))
+
+
 def _request(test: Segments) -> Segments:
     """The longest history, with many candidates."""
     starts, lengths = test.spans(0)
@@ -130,10 +159,3 @@ def _test_auc(trainer: Trainer, dataset: Dataset) -> float:
     scorer = Scorer(trainer.average, trainer.batcher, dataset.counters.final)
     scores = np.concatenate([scorer.scores(part) for part in dataset.held_out("test")])
     return metrics.auc(dataset.held_out_rows("test")["label"].to_numpy(), scores)
-
-
-def _flops_per_sample(trainer: Trainer, batch: Segments) -> float:
-    in_place = {torch.ops.aten.addmm_: lambda _, a, b, **rest: 2 * a[0] * a[1] * b[1]}
-    with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
-        trainer.step(batch, np.random.default_rng(0))
-    return counter.get_total_flops() / batch.samples

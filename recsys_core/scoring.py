@@ -11,11 +11,9 @@ from recsys_core.data.counters import Counters
 from recsys_core.data.segments import Segments
 from recsys_core.models.network import Network, Output
 
-_PAIRS_PER_BATCH = 24_000
-"""Few enough that their work stays in a processor's cache."""
-_RECURRENT_PAIRS, _USUAL_WIDTH = 250_000, 32
-"""A recurrence has a fixed cost for each step, which more rows share. The bound is that a vector
-for each pair must fit in a block that `reuse_memory` keeps, so wider models take fewer."""
+_PAIRS_PER_BATCH, _USUAL_WIDTH = 250_000, 32
+"""A batch has fixed costs, which more rows share. The bound is that a vector for each pair must fit
+in a block that `reuse_memory` keeps, so wider models take fewer."""
 _ROW_COST = 8
 """A row's work in the tower, counted in pairs."""
 
@@ -52,17 +50,18 @@ class Scorer:
     @property
     def _pairs_per_batch(self) -> int:
         options = self.network.options
-        if options.kind != "dien":
-            return _PAIRS_PER_BATCH
-        unit = options.attention_layers if options.attention == "mlp" else ()
-        return _RECURRENT_PAIRS * _USUAL_WIDTH // max(_USUAL_WIDTH, self.network.items.size, *unit)
+        widths = self.network.items.size, max(options.tower) // _ROW_COST, _USUAL_WIDTH
+        unit = options.attention_layers if options.activation_unit else ()
+        return _PAIRS_PER_BATCH * _USUAL_WIDTH // max(*widths, *unit)
 
 
 def batches(
     segments: Segments, counters: Counters, pairs: int = _PAIRS_PER_BATCH
 ) -> Iterator[Segments]:
     """Pieces of about equal work, with their counters attached."""
-    work = segments.rows.values["length"].sum(axis=1, dtype=np.int64) + _ROW_COST
+    lengths = segments.rows.values["length"]
+    padding = lengths.max(initial=0) // _USUAL_WIDTH  # softmax fills each row up to the longest
+    work = lengths.sum(axis=1, dtype=np.int64) + _ROW_COST + padding
     costs = np.add.reduceat(work, segments.rows.offsets[:-1])
     return map(counters.attach, segments.split(pairs, costs))
 

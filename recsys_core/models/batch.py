@@ -3,13 +3,14 @@
 N rows (candidates)    E events    P (row, event) pairs    L the longest history
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from recsys_core.data.ragged import offsets_of, positions, ranges, run_starts
 
@@ -39,12 +40,15 @@ class Index:
     size: int
     device: torch.device
 
+    def part(self, start: int, stop: int) -> Self:
+        everything = stop - start == len(self.sources)
+        return self if everything else replace(self, sources=self.sources[start:stop])
+
     @cached_property
     def padded(self) -> Tensor:
         """Followed by spare places up to a round count."""
-        padded = np.zeros(rounded_up(len(self.sources)), np.int64)
-        padded[: len(self.sources)] = self.sources
-        return moved(padded, self.device)
+        spare = rounded_up(len(self.sources)) - len(self.sources)
+        return F.pad(self.real, (0, spare)) if spare else self.real
 
     @cached_property
     def real(self) -> Tensor:

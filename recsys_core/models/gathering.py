@@ -20,14 +20,22 @@ with warnings.catch_warnings(action="ignore"):
     torch.eye(1).to_sparse_csr()  # the first one warns that they are in beta
 
 
-def spread(values: Tensor, index: Index, padded: bool = False) -> Tensor:
-    """[P, D]: each pair's own vector. Spare pairs pass no gradient back."""
-    return _Spread.apply(values, index, padded)
+def spread(values: Tensor, index: Index) -> Tensor:
+    """[P, D]: each pair's own vector."""
+    return _Spread.apply(values, index)
 
 
-def pair_sums(of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
-    """[P, D] and spare pairs: each pair's sum of its row's vector and its event's."""
-    return _PairSums.apply(of_rows, of_events, pairs)
+def pair_sums(table: Tensor, rows: Index, events: Index) -> Tensor:
+    """[P, D]: each pair's sum of its row's vector and its event's, which `table` holds in turn.
+
+    Spare pairs follow, which pass no gradient back.
+    """
+    return _PairSums.apply(table, rows, events)
+
+
+def pair_products(of_rows: Tensor, of_events: Tensor, rows: Index, events: Index) -> Tensor:
+    """Likewise, their product."""
+    return _PairProducts.apply(of_rows, of_events, rows, events, torch.is_grad_enabled())
 
 
 def collect(values: Tensor, index: Index) -> Tensor:
@@ -76,25 +84,41 @@ def _dots(of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
 
 class _Spread(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, index: Index, padded: bool) -> Tensor:
+    def forward(ctx: Any, values: Tensor, index: Index) -> Tensor:
         ctx.index = index
-        return values.index_select(0, index.padded if padded else index.real)
+        return values.index_select(0, index.real)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        return collect(gradient, ctx.index), None, None
+        return collect(gradient, ctx.index), None
 
 
 class _PairSums(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, of_rows: Tensor, of_events: Tensor, pairs: Pairs) -> Tensor:
-        ctx.pairs = pairs
-        both = torch.stack([pairs.row.padded, pairs.event.padded + len(of_rows)], dim=1)
-        return F.embedding_bag(both, torch.cat([of_rows, of_events]), mode="sum")
+    def forward(ctx: Any, table: Tensor, rows: Index, events: Index) -> Tensor:
+        ctx.ends = rows, events
+        both = torch.stack([rows.padded, events.padded + rows.size], dim=1)
+        return F.embedding_bag(both, table.detach(), mode="sum")
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        return collect(gradient, ctx.pairs.row), collect(gradient, ctx.pairs.event), None
+        return torch.cat([collect(gradient, end) for end in ctx.ends]), None, None
+
+
+class _PairProducts(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, of_rows: Tensor, of_events: Tensor, rows: Index, events: Index, keep: bool
+    ) -> Tensor:
+        q, k = of_rows.index_select(0, rows.padded), of_events.index_select(0, events.padded)
+        ctx.save_for_backward(q, k)
+        ctx.ends = rows, events
+        return q * k if keep else q.mul_(k)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (q, k), (rows, events) = ctx.saved_tensors, ctx.ends
+        return collect(gradient * k, rows), collect(gradient * q, events), None, None, None
 
 
 class _WeightedSum(torch.autograd.Function):

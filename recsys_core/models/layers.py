@@ -19,7 +19,8 @@ _MANY_PRODUCTS = 1 << 22
 
 def rounded(x: Tensor) -> Tensor:
     """With spare rows of zeros, up to a round count."""
-    return F.pad(x, (0, 0, 0, rounded_up(len(x)) - len(x)))
+    spare = rounded_up(len(x)) - len(x)
+    return F.pad(x, (0, 0, 0, spare)) if spare else x
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

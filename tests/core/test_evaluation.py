@@ -96,7 +96,6 @@ def test_scores_do_not_depend_on_the_size_of_batches(models, monkeypatch):
     model = models["buys"]
     together = evaluate(model.predictor, model.dataset).to_pydict()
     monkeypatch.setattr(scoring, "_PAIRS_PER_BATCH", 1)
-    monkeypatch.setattr(scoring, "_RECURRENT_PAIRS", 1)
     alone = evaluate(model.predictor, model.dataset).to_pydict()
     assert alone == together | {"score": pytest.approx(together["score"], abs=2e-6)}
 

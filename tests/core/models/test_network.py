@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
 from recsys_core.data import storage
+from recsys_core.data.ragged import Ragged, take
 from recsys_core.data.segments import Segments
+from recsys_core.models import activation_unit, embeddings, layers, recurrence
 from recsys_core.models import batch as batch_module
-from recsys_core.models import embeddings, layers, recurrence
 from tests.core.models import forms
 from tests.core.models.forms import (
     DEVICES,
@@ -91,6 +94,24 @@ def test_the_products_for_large_scoring_jobs_give_the_same_scores(dataset, monke
         with torch.no_grad():
             expected = model.eval()(in_float64(batcher(segments))).logits
             torch.testing.assert_close(model.float()(batcher(segments)).logits, expected.float())
+
+
+@pytest.mark.parametrize("size", [3, 8])
+@pytest.mark.parametrize("form", FORMS)
+def test_scoring_in_blocks_gives_the_same_scores(dataset, monkeypatch, form, size):
+    model, batcher = random_network(dataset, FORMS[form])
+    for module in batch_module, layers, activation_unit:
+        monkeypatch.setattr(module, "rounded_up", lambda rows: rows + rows % 2)
+    crowded = ranking(dataset)
+    many = np.arange(7) % crowded.samples
+    crowded = replace(crowded, rows=Ragged(take(crowded.rows.values, many), np.array([0, 7])))
+    for segments in some_segments(dataset, 0), crowded:
+        batch = in_float64(batcher(segments))
+        monkeypatch.setattr(activation_unit, "_BLOCK", 10**9)
+        expected = model.eval()(batch).logits
+        monkeypatch.setattr(activation_unit, "_BLOCK", size)
+        assert batch.histories[0].pairs.count > 2 * size
+        assert_same(model(batch).logits, expected)
 
 
 @pytest.mark.parametrize("device", DEVICES)
