@@ -11,11 +11,11 @@ from recsys_core.data.counters import Counters
 from recsys_core.data.segments import Segments
 from recsys_core.models.network import Network, Output
 
-_PAIRS_PER_BATCH, _USUAL_WIDTH = 250_000, 32
+_PAIRS_PER_BATCH, _USUAL_WIDTH = 230_000, 32
 """A batch has fixed costs, which more rows share. The bound is that a vector for each pair must fit
 in a block that `reuse_memory` keeps, so wider models take fewer."""
 _ROW_COST = 8
-"""A row's work in the tower, counted in pairs."""
+"""A row counts as at least this many pairs, and a hidden layer as this many times narrower."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,8 @@ class Scorer:
     @property
     def _pairs_per_batch(self) -> int:
         options = self.network.options
-        widths = self.network.items.size, max(options.tower) // _ROW_COST, _USUAL_WIDTH
-        unit = options.attention_layers if options.activation_unit else ()
-        return _PAIRS_PER_BATCH * _USUAL_WIDTH // max(*widths, *unit)
+        layers = max(*options.tower, *options.attention_layers) // _ROW_COST
+        return _PAIRS_PER_BATCH * _USUAL_WIDTH // max(_USUAL_WIDTH, self.network.items.size, layers)
 
 
 def batches(
@@ -61,7 +60,7 @@ def batches(
     """Pieces of about equal work, with their counters attached."""
     lengths = segments.rows.values["length"]
     padding = lengths.max(initial=0) // _USUAL_WIDTH  # softmax fills each row up to the longest
-    work = lengths.sum(axis=1, dtype=np.int64) + _ROW_COST + padding
+    work = lengths.sum(axis=1, dtype=np.int64).clip(min=max(_ROW_COST, padding))
     costs = np.add.reduceat(work, segments.rows.offsets[:-1])
     return map(counters.attach, segments.split(pairs, costs))
 

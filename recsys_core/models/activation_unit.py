@@ -7,15 +7,17 @@ N rows    E events    P pairs    D vector size    q candidates [N, D]    k keys 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recsys_core.models.batch import History, Pairs, rounded_up
+from recsys_core.models.batch import History, rounded_up
 from recsys_core.models.gathering import pair_products, pair_sums
-from recsys_core.models.layers import Mlp, linear, plus_linear, rounded
+from recsys_core.models.layers import Mlp, Product
+from recsys_core.models.products import add_linear, linear, rounded
 from recsys_core.recipe.modelling import Model
 
 _BLOCK = 1 << 14
@@ -33,46 +35,54 @@ class ActivationUnit(nn.Module):
     def forward(self, q: Tensor, k: Tensor, history: History, dtype: torch.dtype) -> Tensor:
         of_q, of_k, of_difference, c, of_signals = self.first.weight.split(self.widths, 1)
         pairs, k_low = history.pairs, k.to(dtype)
-        bk = linear(k_low, of_k - of_difference, self.first.bias)
-        first = _FirstLayer(q.to(dtype), k_low, of_q + of_difference, bk, c, pairs)
+        a, bk = of_q + of_difference, linear(k_low, of_k - of_difference, self.first.bias)
+        first = _FirstLayer(q.to(dtype), k_low, a, bk, c, of_signals, history)
         size = _BLOCK if q.is_cpu and not self.training else pairs.count
-        scores = []
-        for places, x in first.on_grid(size) if pairs.complete else first.on_pairs(size):
-            real = places.stop - places.start
-            if len(signals := history.pair_signals[:, places]):
-                signals = F.pad(signals.to(dtype), (0, len(x) - real))
-                x.addmm_(signals.T, of_signals.to(dtype).T)
-            scores.append(self.rest(x, real))
-        return torch.cat(scores).to(q.dtype)
+        blocks = first.on_grid(size) if pairs.complete else first.on_pairs(size)
+        return torch.cat([self.rest(product, real) for product, real in blocks]).to(q.dtype)
 
 
 @dataclass(frozen=True)
 class _FirstLayer:
-    """Yields blocks of about `size` pairs: their places, and their sums followed by spare rows."""
+    """Yields a product for each block of about `size` pairs, and how many of its rows are real."""
 
     q: Tensor
     k: Tensor
     a: Tensor
     bk: Tensor
     c: Tensor
-    pairs: Pairs
+    of_signals: Tensor
+    history: History
 
-    def on_pairs(self, size: int) -> Iterator[tuple[slice, Tensor]]:
-        aq_and_bk = torch.cat([linear(self.q, self.a), self.bk])
-        for start, stop in _blocks(self.pairs.count, size):
-            rows, events = (end.part(start, stop) for end in (self.pairs.row, self.pairs.event))
+    def on_pairs(self, size: int) -> Iterator[tuple[Product, int]]:
+        pairs, aq_and_bk = self.history.pairs, torch.cat([linear(self.q, self.a), self.bk])
+        for start, stop in _blocks(pairs.count, size):
+            rows, events = pairs.row.part(start, stop), pairs.event.part(start, stop)
             products = pair_products(self.q, self.k, rows, events)
-            x = plus_linear(pair_sums(aq_and_bk, rows, events), products, self.c)
-            yield slice(start, stop), x
+            sums = self._add_signals(pair_sums(aq_and_bk, rows, events), start, stop)
+            yield partial(add_linear, sums, products, self.c), stop - start
 
-    def on_grid(self, size: int) -> Iterator[tuple[slice, Tensor]]:
+    def on_grid(self, size: int) -> Iterator[tuple[Product, int]]:
         """Where every row sees every event, each event is a linear layer over all the rows."""
         # Built by columns, as `linear` would otherwise rearrange them.
         a, k, c = (matrix.T.contiguous() for matrix in (self.a, self.k, self.c))
-        layers, events = torch.addcmul(a[:, None], k[:, :, None], c[:, None]).flatten(1).T, len(k.T)
+        layers = torch.addcmul(a[:, None], k[:, :, None], c[:, None]).flatten(1).T
+        events, signals = len(self.k), len(self.history.pair_signals)
+
+        def product(start: int, stop: int, relu: bool = False) -> Tensor:
+            x = linear(rounded(self.q[start:stop]), layers, self.bk.flatten(), relu and not signals)
+            return self._add_signals(x.view(-1, len(self.c)), start * events, stop * events, relu)
+
         for start, stop in _blocks(len(self.q), rounded_up(-(-size // events))):
-            x = linear(rounded(self.q[start:stop]), layers, self.bk.flatten())
-            yield slice(start * events, stop * events), x.view(-1, len(self.c))
+            yield partial(product, start, stop), (stop - start) * events
+
+    def _add_signals(self, x: Tensor, start: int, stop: int, relu: bool = False) -> Tensor:
+        """Where there are none, `x` stays as it is."""
+        if not len(signals := self.history.pair_signals[:, start:stop]):
+            return x
+        signals = F.pad(signals.to(x.dtype), (0, len(x) - (stop - start)))
+        x.addmm_(signals.T, self.of_signals.to(x.dtype).T)
+        return x.relu_() if relu else x
 
 
 def _blocks(count: int, size: int) -> Iterator[tuple[int, int]]:

@@ -32,7 +32,8 @@ class Attention(nn.Module):
     def __init__(self, size: int, signals: int, options: Model) -> None:
         super().__init__()
         self.softmax = options.softmax
-        mlp = options.activation_unit
+        kind = options.attention or ("bilinear" if options.kind == "dien" else "mlp")
+        mlp = kind == "mlp"
         self.score = ActivationUnit(size, signals, options) if mlp else Bilinear(size, signals)
 
     def forward(self, q: Tensor, k: Tensor, history: History, dtype: torch.dtype) -> Tensor:

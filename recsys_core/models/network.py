@@ -4,6 +4,7 @@ N rows    E events    D the size of an item's vector, its features included
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,8 @@ from recsys_core.models.batch import Batch, History
 from recsys_core.models.embeddings import Embedder, Outcomes
 from recsys_core.models.inputs import Inputs
 from recsys_core.models.interests import Dien, Din, Interest, Pooling
-from recsys_core.models.layers import Mlp, linear, rounded
+from recsys_core.models.layers import Mlp
+from recsys_core.models.products import linear, rounded
 from recsys_core.recipe.modelling import Model
 
 
@@ -80,8 +82,8 @@ class Network(nn.Module):
         if self.options.product:
             parts += [interest.vectors * q for interest in interests]
         x = torch.cat([*parts, *self.others.parts(batch.rows), batch.rows["signals"]], dim=1)
-        x = linear(rounded(x.to(dtype)), self.first.weight, self.first.bias)
-        logits = self.tower(x, len(q)).to(q.dtype)
+        first = partial(linear, rounded(x.to(dtype)), self.first.weight, self.first.bias)
+        logits = self.tower(first, len(q)).to(q.dtype)
         auxiliary = self.options.alpha * sum(interest.auxiliary_loss for interest in interests)
         attention = tuple(interest.weights for interest in interests)
         return Output(logits, auxiliary, attention, q, tuple(pasts))

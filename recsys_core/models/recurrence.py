@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from recsys_core.models.batch import Index
 from recsys_core.models.gathering import collect
-from recsys_core.models.layers import linear
+from recsys_core.models.products import linear
 
 _OPEN = 50.0
 """A sigmoid of this is 1, in any precision."""
@@ -86,8 +86,12 @@ def _projections(
     def project(vectors: Tensor) -> list[Tensor]:
         return [linear(vectors, *layer) for layer in layers]
 
+    def project_taken(places: slice) -> list[Tensor]:
+        taken = order.part(places.start, places.stop)
+        return [x[: len(taken.sources)] for x in project(inputs.index_select(0, taken.padded))]
+
     if 2 * len(inputs) > len(order.sources):
-        return lambda places: project(inputs.index_select(0, order.real[places]))
+        return project_taken
     tables = project(inputs)
     return lambda places: [table.index_select(0, order.real[places]) for table in tables]
 

@@ -58,10 +58,6 @@ class Model(Section):
     contrastive: NonNegativeFloat = 0.5
     """In a log of positives, the weight of a loss that tells each from the batch's others."""
 
-    @property
-    def activation_unit(self) -> bool:
-        return self.attention == "mlp" if self.attention else self.kind != "dien"
-
     @model_validator(mode="after")
     def _gates_stay_gates(self) -> Self:
         if self.kind == "dien" and not self.softmax and self.cell in ("augru", "agru"):

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from recsys_core.data import storage
 from recsys_core.data.ragged import Ragged, take
 from recsys_core.data.segments import Segments
-from recsys_core.models import activation_unit, embeddings, layers, recurrence
+from recsys_core.models import activation_unit, embeddings, products, recurrence
 from recsys_core.models import batch as batch_module
 from tests.core.models import forms
 from tests.core.models.forms import (
@@ -88,7 +88,7 @@ def test_many_candidates_for_one_history_follow_the_equations(dataset, form, dev
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_products_for_large_scoring_jobs_give_the_same_scores(dataset, monkeypatch, form):
-    monkeypatch.setattr(layers, "_MANY_PRODUCTS", 0)
+    monkeypatch.setattr(products, "_MANY_PRODUCTS", 0)
     for segments in some_segments(dataset, 0), ranking(dataset):
         model, batcher = random_network(dataset, FORMS[form])
         with torch.no_grad():
@@ -100,7 +100,7 @@ def test_the_products_for_large_scoring_jobs_give_the_same_scores(dataset, monke
 @pytest.mark.parametrize("form", FORMS)
 def test_scoring_in_blocks_gives_the_same_scores(dataset, monkeypatch, form, size):
     model, batcher = random_network(dataset, FORMS[form])
-    for module in batch_module, layers, activation_unit:
+    for module in batch_module, products, activation_unit:
         monkeypatch.setattr(module, "rounded_up", lambda rows: rows + rows % 2)
     crowded = ranking(dataset)
     many = np.arange(7) % crowded.samples
@@ -164,7 +164,7 @@ def test_more_padding_changes_no_score_loss_or_statistic(dataset, tmp_path, monk
     short = everything.take(np.flatnonzero(everything.histories[0].lengths < 4))
     expected = outcome(short)
     storage.write_segments(Segments.concatenate([short, everything]), tmp_path / "wider.parquet")
-    for module in batch_module, layers:
+    for module in batch_module, products:
         monkeypatch.setattr(module, "rounded_up", lambda rows: rows + 1000)
     padded = storage.read_segments(tmp_path / "wider.parquet").slice(0, len(short))
     assert_same(outcome(padded), expected)
