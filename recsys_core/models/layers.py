@@ -5,7 +5,7 @@ Inputs may end in spare rows that only round their size up; `real` says how many
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import torch
 from torch import Tensor, nn
@@ -17,14 +17,9 @@ Product = Callable[..., Tensor]
 """A layer's product, put off until it is known whether a `relu` can share its pass."""
 
 
-class Relu(nn.Module):
-    def forward(self, product: Product, real: int) -> Tensor:
-        return product(relu=True)
-
-
 class Sigmoid(nn.Module):
-    def forward(self, product: Product, real: int) -> Tensor:
-        return product().sigmoid_()
+    def forward(self, x: Tensor, real: int) -> Tensor:
+        return x.sigmoid_()
 
 
 class PRelu(nn.Module):
@@ -32,8 +27,7 @@ class PRelu(nn.Module):
         super().__init__()
         self.slope = nn.Parameter(torch.full((size,), 0.25))
 
-    def forward(self, product: Product, real: int) -> Tensor:
-        x = product()
+    def forward(self, x: Tensor, real: int) -> Tensor:
         # F.prelu's backward pass is several times slower on a CPU.
         return torch.lerp(x.relu(), x, self.slope.to(x.dtype))
 
@@ -51,8 +45,7 @@ class Dice(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("var", torch.ones(size))
 
-    def forward(self, product: Product, real: int) -> Tensor:
-        x = product()
+    def forward(self, x: Tensor, real: int) -> Tensor:
         s = x.to(self.alpha.dtype)
         mean, var = self.mean, self.var
         if self.training and real > 1:  # one row has no spread to measure
@@ -64,10 +57,8 @@ class Dice(nn.Module):
         return (s * (p + (1 - p) * self.alpha)).to(x.dtype)
 
 
-def activation(kind: Activation, size: int) -> nn.Module:
-    if kind in ("relu", "sigmoid"):
-        return Relu() if kind == "relu" else Sigmoid()
-    return Dice(size) if kind == "dice" else PRelu(size)
+def _activation(kind: Activation, size: int) -> nn.Module:
+    return Dice(size) if kind == "dice" else PRelu(size) if kind == "prelu" else Sigmoid()
 
 
 class Mlp(nn.Module):
@@ -75,12 +66,12 @@ class Mlp(nn.Module):
 
     def __init__(self, sizes: Sequence[int], kind: Activation, bias: bool = True) -> None:
         super().__init__()
-        self.activations = nn.ModuleList(activation(kind, size) for size in sizes)
+        self.activations = nn.ModuleList(_activation(kind, n) for n in sizes if kind != "relu")
         hidden = [nn.Linear(before, after) for before, after in pairwise(sizes)]
         self.layers = nn.ModuleList([*hidden, nn.Linear(sizes[-1], 1, bias=bias)])
 
     def forward(self, product: Product, real: int) -> Tensor:
-        for function, layer in zip(self.activations, self.layers, strict=True):
-            x = function(product, real)
+        for function, layer in zip_longest(self.activations, self.layers):
+            x = function(product(), real) if function else product(relu=True)
             product = partial(linear, x, layer.weight, layer.bias)  # type: ignore[arg-type]
         return product()[:real, 0]

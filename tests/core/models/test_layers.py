@@ -18,8 +18,8 @@ def seeded():
 def test_dice_learns_the_statistics_of_real_rows_in_training_only():
     dice, x = Dice(3), torch.randn(500, 3) * torch.tensor([1, 2, 3]) + 5
     for _ in range(200):
-        dice(lambda: torch.cat([x, torch.full((99, 3), 1e6)]), real=500)
-    dice.eval()(lambda: x * 0, real=500)
+        dice(torch.cat([x, torch.full((99, 3), 1e6)]), real=500)
+    dice.eval()(x * 0, real=500)
     torch.testing.assert_close(dice.mean, x.mean(dim=0))
     torch.testing.assert_close(dice.var, x.var(dim=0, correction=0))
 
