@@ -41,7 +41,10 @@ def collect_donors(
     kept: list[pa.Table] = []
     if sampling == "uniform":
         for part in parts:
-            both = _sorted([*kept, part.select(names)], "item_key", "time", "identity")
+            times = part["time"].to_pandas()
+            earliest = times == times.groupby(part["item_key"].to_numpy()).transform("min")
+            firsts = part.select(names).filter(earliest.to_numpy())
+            both = _sorted([*kept, firsts], "item_key", "time", "identity")
             kept = [both.take(run_starts(both["item_key"].to_numpy()))]
         return _sorted(kept, "time", "identity")
     for part in parts:

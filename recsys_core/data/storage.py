@@ -23,7 +23,8 @@ def write_segments(segments: Segments, path: Path) -> None:
     widths = [int(history.lengths.max(initial=1)) for history in segments.histories]
     step = max(1, _PADDED_EVENTS_PER_GROUP // sum(widths))
     schema = _padded(segments.slice(0, 0), widths).schema
-    with pq.ParquetWriter(path, schema, compression="zstd", write_statistics=False) as writer:
+    options = {"write_statistics": False, "use_dictionary": False, "write_batch_size": 1 << 14}
+    with pq.ParquetWriter(path, schema, compression="zstd", **options) as writer:
         for start in range(0, len(segments), step):
             writer.write_table(_padded(segments.slice(start, start + step), widths))
 

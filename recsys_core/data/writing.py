@@ -1,6 +1,8 @@
 """The second half of ingestion: each part's events become the segments of the three splits."""
 
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +15,7 @@ from recsys_core.data.arranging import of_split
 from recsys_core.data.bans import Ban
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.negatives import HELD_OUT_DRAW, Sampler, collect_donors, with_negative_rows
+from recsys_core.data.segments import Segments
 from recsys_core.data.splitting import SPLITS, TEST, TRAIN, VALID
 from recsys_core.data.spreading import Spread
 from recsys_core.data.storage import write_segments
@@ -50,33 +53,37 @@ class _Writer:
             pq.write_table(donors, path, compression="zstd")
 
     def write(self, part: int) -> dict[str, int]:
+        """Each split's segments are stored by another thread, while the next are worked out."""
+        counts, stored = {}, []
+        with ThreadPoolExecutor(2) as pool:
+            for name, segments, samples in self._splits(part):
+                counts[name] = samples
+                stored.append(pool.submit(_store, segments, self.dataset.parts(name).path(part)))
+        for future in stored:
+            future.result()
+        return counts
+
+    def _splits(self, part: int) -> Iterator[tuple[str, Segments, int]]:
+        """Each with its count of samples."""
         events = self.dataset.parts("events").read(part)
         ban = self.dataset.ban(events) if self.dataset.sampled else None
-        trained = self._write_training(part, of_split(events, TRAIN), ban)
-        return {"train": trained} | self._write_held_out(part, events.drop_columns("period"), ban)
-
-    def _write_training(self, part: int, events: pa.Table, ban: Ban | None) -> int:
-        encoder = self.dataset.encoder
-        segments = encoder.segments(events, encoder.pasts(events), self.group_size)
-        with drafting(self.dataset.parts("train").path(part)) as draft:
-            write_segments(segments, draft)
-        if not ban:
-            return len(events)
-        donors = self.dataset.sampler.draw(segments.rows.values, ban, HELD_OUT_DRAW)
-        return len(events) + int((donors >= 0).sum())
-
-    def _write_held_out(self, part: int, events: pa.Table, ban: Ban | None) -> dict[str, int]:
-        dataset, encoder, counts = self.dataset, self.dataset.encoder, {}
+        yield "train", *self._training(of_split(events, TRAIN), ban)
+        encoder, events = self.dataset.encoder, events.drop_columns("period")
         pasts = encoder.pasts(_of_held_out_users(events))
         for split in (VALID, TEST):
             rows, name = _in_file_order(of_split(events, split)), SPLITS[split]
             if ban:
                 rows = with_negative_rows(rows, encoder.schema, self._samplers[split], ban)
-            dataset.parts(f"{name}-rows").write(part, rows)
-            with drafting(dataset.parts(name).path(part)) as draft:
-                write_segments(encoder.segments(rows, pasts), draft)
-            counts[name] = len(rows)
-        return counts
+            yield name, encoder.segments(rows, pasts), len(rows)
+            self.dataset.parts(f"{name}-rows").write(part, rows)
+
+    def _training(self, events: pa.Table, ban: Ban | None) -> tuple[Segments, int]:
+        encoder = self.dataset.encoder
+        segments = encoder.segments(events, encoder.pasts(events), self.group_size)
+        if not ban:
+            return segments, len(events)
+        donors = self.dataset.sampler.draw(segments.rows.values, ban, HELD_OUT_DRAW)
+        return segments, len(events) + int((donors >= 0).sum())
 
     @cached_property
     def _samplers(self) -> dict[int, Sampler]:
@@ -87,6 +94,11 @@ class _Writer:
         assert negatives is not None
         donors = pq.ParquetFile(self.all_donors).read()
         return {split: Sampler.of(donors, split, negatives, by_time) for split in (VALID, TEST)}
+
+
+def _store(segments: Segments, path: Path) -> None:
+    with drafting(path) as draft:
+        write_segments(segments, draft)
 
 
 def _of_held_out_users(events: pa.Table) -> pa.Table:
