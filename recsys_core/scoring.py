@@ -14,8 +14,8 @@ from recsys_core.models.network import Network, Output
 _PAIRS_PER_BATCH, _USUAL_WIDTH = 230_000, 32
 """A batch has fixed costs, which more rows share. The bound is that a vector for each pair must fit
 in a block that `reuse_memory` keeps, so wider models take fewer."""
-_ROW_COST = 8
-"""A row counts as at least this many pairs, and a hidden layer as this many times narrower."""
+_ROW_COST, _EVENT_COST = 8, 4
+"""The memory of a row and of an event, counted in pairs."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,12 @@ class Scorer:
 def batches(
     segments: Segments, counters: Counters, pairs: int = _PAIRS_PER_BATCH
 ) -> Iterator[Segments]:
-    """Pieces of about equal work, with their counters attached."""
+    """Pieces that take about equal memory, with their counters attached."""
     lengths = segments.rows.values["length"]
     padding = lengths.max(initial=0) // _USUAL_WIDTH  # softmax fills each row up to the longest
-    work = lengths.sum(axis=1, dtype=np.int64).clip(min=max(_ROW_COST, padding))
-    costs = np.add.reduceat(work, segments.rows.offsets[:-1])
+    of_rows = lengths.sum(axis=1, dtype=np.int64).clip(min=max(_ROW_COST, padding))
+    of_events = _EVENT_COST * sum(history.lengths for history in segments.histories)
+    costs = np.maximum(np.add.reduceat(of_rows, segments.rows.offsets[:-1]), of_events)
     return map(counters.attach, segments.split(pairs, costs))
 
 

@@ -162,6 +162,8 @@ def _coded(cells: pa.Array) -> pa.Array:
         return lists.Lists(_coded(cells.flatten()), list_lengths(cells)).to_arrow(False)
     if pa.types.is_nested(cells.type):
         return pa.array(np.arange(len(cells)))
+    if pa.types.is_integer(cells.type) and not cells.null_count:
+        return cells
     return cells.dictionary_encode("encode").indices
 
 
@@ -189,10 +191,20 @@ def _events(histories: pa.Table, schema: Schema) -> pa.Table:
             _require(events, "label", raw, schema.label.column, problem)
     keys = {"user_key": owners, "item_key": hash_column(events["item"])}
     events = with_columns(events, keys | {name: sent[name] for name in sent.column_names})
-    times = events["time"].to_numpy()
-    if ((np.diff(times) > 0) | (np.diff(owners) > 0)).all():
+    return _chronological(events, schema)
+
+
+def _chronological(events: pa.Table, schema: Schema) -> pa.Table:
+    """Histories mostly come oldest first, and then only the events that tie need sorting."""
+    owners, times = events["user_key"].to_numpy(), events["time"].to_numpy()
+    gaps = np.where(np.diff(owners) > 0, 1, np.diff(times))
+    if (gaps > 0).all():
         return events
-    return events.take(np.lexsort([tie_breaker(events, schema), times, owners]))
+    tied = np.append(gaps == 0, False)
+    loose = np.flatnonzero(tied | np.roll(tied, 1) | (gaps < 0).any())
+    order, ties = np.arange(len(events)), tie_breaker(events.take(loose), schema)
+    order[loose] = loose[np.lexsort([ties, times[loose], owners[loose]])]
+    return events.take(order)
 
 
 def _side_by_side(histories: pa.Table, schema: Schema) -> tuple[pa.Table, np.ndarray]:

@@ -53,7 +53,8 @@ class Segments:
 
     def split(self, limit: int, costs: np.ndarray | None = None) -> Iterator[Self]:
         """Consecutive stretches of whole segments, each of about `limit` in rows or in `costs`."""
-        if not len(self):
+        if len(self) == 1:
+            yield self
             return
         before = self.rows.offsets[:-1] if costs is None else costs.cumsum() - costs
         for start, stop in pairwise([*run_starts(before // limit), len(self)]):

@@ -80,16 +80,16 @@ def test_an_event_counts_once_the_delay_has_passed(predictor):
     assert score(predictor, after(ROW, 9, NOW - 120)) != same(score(predictor, ROW))
 
 
-def test_the_order_given_to_events_of_one_time_plays_no_part(predictor):
-    events = [(item, NOW - 1000, 1 + item % 5) for item in range(5, 12)]
-    rows = [
-        ROW
-        | dict(
-            zip(["hist_item", "hist_time", "hist_rating"], zip(*order, strict=True), strict=True)
-        )
-        for order in (events, events[::-1])
-    ]
-    assert score(predictor, rows[0]) == same(score(predictor, rows[1]))
+@pytest.mark.parametrize("ages", [[0] * 7, [3, 2, 2, 2, 1, 0, 0], [3, 3, 2, 2, 1, 1, 0]])
+def test_the_order_given_to_events_of_one_time_plays_no_part(predictor, ages):
+    events = [(item, NOW - 1000 - age, 1 + item % 5) for item, age in enumerate(ages, start=5)]
+    ties_reversed = sorted(events, key=lambda event: (event[1], -event[0]))
+    names = ["hist_item", "hist_time", "hist_rating"]
+    first, *others = (
+        score(predictor, ROW | dict(zip(names, zip(*order, strict=True), strict=True)))
+        for order in (events, ties_reversed, events[::-1])
+    )
+    assert others == [same(first)] * 2
 
 
 def test_a_long_history_keeps_its_newest_events(predictor):
