@@ -72,14 +72,19 @@ def ranking(dataset):
 def test_outputs_and_gradients_follow_the_equations(dataset, monkeypatch, form, seed, device):
     monkeypatch.setattr(embeddings, "SPARSE_FROM", [10**9, forms.ITEMS_ALONE][seed])
     monkeypatch.setattr(recurrence, "_BLOCK", [10**9, 12][seed])
+    monkeypatch.setattr(products, "_MANY_IN_TRAINING", [10**9, 0][seed])
     model, batcher = random_network(dataset, FORMS[form], seed, device)
     segments = some_segments(dataset, seed + 2 * list(FORMS).index(form))
     assert_follows_the_equations(model, batcher, segments)
 
 
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("many", [10**9, 0])
 @pytest.mark.parametrize("form", FORMS)
-def test_many_candidates_for_one_history_follow_the_equations(dataset, form, device):
+def test_many_candidates_for_one_history_follow_the_equations(
+    dataset, monkeypatch, form, many, device
+):
+    monkeypatch.setattr(products, "_MANY_IN_TRAINING", many)
     model, batcher = random_network(dataset, FORMS[form], device=device)
     segments = ranking(dataset)
     assert all(history.pairs.complete for history in batcher(segments).histories)
