@@ -1,5 +1,6 @@
 """Training, scoring, ranking and preparation, side by side with the faster public library."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import product
@@ -15,6 +16,7 @@ from benchmarks.accuracy import peer_runs
 from benchmarks.apart import Apart, alone
 from benchmarks.bench import Bench, print_table
 from benchmarks.fitting import PLAIN
+from recsys_core.recipe import Recipe
 from recsys_core.recipe.modelling import Model
 
 EXAMPLES = ("movies", "beauty", "movies-200", "news")
@@ -22,12 +24,17 @@ JOBS = {"training": "samples", "scoring": "rows", "ranking": "requests"}
 TURNS = 5
 
 
-def like(library: str, kind: str) -> Model:
-    bilinear = (library, kind) == ("torch-rechub", "dien")
-    sizes = {"embedding_size": peers.EMBEDDING, "feature_size": peers.EMBEDDING}
+def like(library: str, kind: str, recipe: Recipe) -> tuple[list[str], Model]:
+    """The overrides and the model that have a peer's inputs and sizes."""
+    category = dict.fromkeys(list(recipe.features.item)[:1], "sparse")
+    features = {"user": {recipe.data.user: "sparse"}, "item": category}
+    item = peers.EMBEDDING * (2 - len(category))  # a peer embeds a category even where none varies
+    sizes = {"embedding_size": item, "feature_size": peers.EMBEDDING}
     layers = {"attention_layers": peers.ATTENTION, "tower": peers.TOWER}
+    bilinear = (library, kind) == ("torch-rechub", "dien")
     attention = {"attention": "bilinear" if bilinear else "mlp", "softmax": kind == "dien"}
-    return Model.model_validate(PLAIN | sizes | layers | attention | {"kind": kind})
+    model = Model.model_validate(PLAIN | sizes | layers | attention | {"kind": kind})
+    return [f"features={json.dumps(features)}"], model
 
 
 def in_turns(sides: dict[str, Apart], job: str, turns: int = TURNS) -> dict[str, float]:
@@ -37,7 +44,6 @@ def in_turns(sides: dict[str, Apart], job: str, turns: int = TURNS) -> dict[str,
 
 
 def compare(bench: Bench, example: str, kind: str, notes: list[str]) -> Iterator[list[str]]:
-    with_user = [f"features.user.{bench.recipe(example).data.user}=sparse"]
     with ExitStack() as stack:
         sides = {
             name: stack.enter_context(Apart(timings.Theirs, bench, example, name, kind, peer=True))
@@ -45,7 +51,8 @@ def compare(bench: Bench, example: str, kind: str, notes: list[str]) -> Iterator
         }
         trial = in_turns(sides, "training", turns=1)
         library = max(trial, key=trial.__getitem__)
-        ours = {"same": (with_user, like(library, kind)), "default": ([], Model(kind=kind))}
+        same = like(library, kind, bench.recipe(example))
+        ours = {"same": same, "default": ([], Model(kind=kind))}
         for name, settings in ours.items():
             sides[name] = stack.enter_context(Apart(timings.Ours, bench, example, *settings))
 

@@ -42,7 +42,7 @@ class Theirs:
         self.request |= {name: test[name][:CANDIDATES] for name in ("item", "category")}
 
     def training(self) -> float:
-        self.model.network.train()
+        self.model.network.train()  # scoring may have come between two steps of an epoch
         return median(rows / took for rows, took in islice(self.steps, 7))
 
     def scoring(self) -> float:
