@@ -14,7 +14,7 @@ from recsys_core.models.network import Network, Output
 _PAIRS_PER_BATCH, _USUAL_WIDTH = 230_000, 32
 """A batch has fixed costs, which more rows share. The bound is that a vector for each pair must fit
 in a block that `reuse_memory` keeps, so wider models take fewer."""
-_ROW_COST, _EVENT_COST = 8, 4
+_ROW_COST, _EVENT_COST = 8, 2
 """The memory of a row and of an event, counted in pairs."""
 
 

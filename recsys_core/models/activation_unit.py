@@ -77,7 +77,7 @@ class _FirstLayer:
             yield partial(product, start, stop), (stop - start) * events
 
     def _add_signals(self, x: Tensor, start: int, stop: int, relu: bool = False) -> Tensor:
-        """Where there are none, `x` stays as it is."""
+        """In place. Without signals it does nothing, so the product must then do the `relu`."""
         if not len(signals := self.history.pair_signals[:, start:stop]):
             return x
         signals = F.pad(signals.to(x.dtype), (0, len(x) - (stop - start)))

@@ -3,10 +3,12 @@
 N rows    E events    P pairs    D vector size    q candidates [N, D]    k keys [E, D]
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from recsys_core.data.ragged import ranges
 from recsys_core.models.activation_unit import ActivationUnit
 from recsys_core.models.batch import History, Pairs
 from recsys_core.models.gathering import pair_dots
@@ -47,7 +49,7 @@ def softmax(scores: Tensor, pairs: Pairs) -> Tensor:
     rows, longest = len(pairs.lengths), int(pairs.lengths.max())
     if pairs.count == rows * longest:
         return scores.view(rows, longest).softmax(dim=1).flatten()
-    cells = pairs.tensor(pairs.row.sources * longest + pairs.steps)
+    cells = pairs.tensor(ranges(np.arange(rows) * longest, pairs.lengths))
     grid = scores.new_full((rows * longest,), torch.finfo(scores.dtype).min)
     weights = grid.scatter(0, cells, scores).view(rows, longest).softmax(dim=1)
     return weights.flatten().gather(0, cells)

@@ -113,19 +113,14 @@ class Pairs:
         return self.count == len(self.lengths) * int(self.segment_lengths.sum())
 
     @cached_property
-    def steps(self) -> np.ndarray:
-        """[P] each pair's place in its row's history."""
-        return positions(self.lengths)
-
-    @cached_property
     def back(self) -> np.ndarray:
         """[P] how many of the row's events are newer, as float32."""
-        return ((self.lengths - 1).repeat(self.lengths) - self.steps).astype(np.float32)
+        return -ranges(1 - self.lengths, self.lengths).astype(np.float32)
 
     @cached_property
     def event(self) -> Index:
         """[P] each pair's event."""
-        return self.index(self.steps + self.starts.repeat(self.lengths), self.segment_lengths.sum())
+        return self.index(ranges(self.starts, self.lengths), self.segment_lengths.sum())
 
     @cached_property
     def row(self) -> Index:

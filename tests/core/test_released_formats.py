@@ -3,8 +3,6 @@
 Never write one again. If a change fails this test, it needs a new format and a migration.
 """
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +11,7 @@ from recsys_core.data.dataset import Dataset
 from recsys_core.data.unparsing import raw_rows
 from recsys_core.evaluation import evaluate
 from recsys_core.predictor import Predictor
-
-STORED = Path(__file__).parent.parent / "stored"
+from tests.stored import STORED
 
 
 @pytest.mark.parametrize("kind", ["din", "dien"])

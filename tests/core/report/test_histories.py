@@ -11,8 +11,8 @@ from recsys_core.report import swapping
 from recsys_core.report.attention import examples
 from recsys_core.report.rows import Contender, Rows
 from tests.core.data.logs import START
-from tests.core.test_released_formats import STORED
 from tests.core.trained import BRIEF, trained
+from tests.stored import STORED
 
 
 def model_of(folder, likes, users=60):
