@@ -88,7 +88,7 @@ def rows(bench: Bench, examples: Sequence[str], notes: list[str]) -> Iterator[li
             alone(timings.peer_preparation, bench, "beauty", peer=True),
             alone(timings.our_preparation, bench, "beauty"),
         )
-        for _ in range(3)
+        for _ in range(TURNS)
     ]
     slow, quick = map(median, zip(*turns, strict=True))
     yield _sooner("beauty", "Seconds from the file to samples", slow, quick)
