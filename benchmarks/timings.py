@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, cycle, islice
+from math import prod
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -28,6 +29,12 @@ from recsys_core.training.trainer import Trainer
 CANDIDATES = 500
 _TURN = 0.6
 """Work is repeated for about this many seconds."""
+_UNCOUNTED = {
+    torch.ops.aten.addmm_: lambda y, x, *_, **__: 2 * prod(y) * x[1],
+    torch.ops.mkldnn._linear_pointwise: lambda x, weight, *_, **__: 2 * prod(x) * weight[0],
+    torch.ops.mkldnn._convolution_pointwise_: lambda y, x, *_, **__: 2 * prod(y) * x[1],
+}
+"""The operations of the products that torch's counter passes over, from their arguments' shapes."""
 
 
 class Theirs:
@@ -83,8 +90,7 @@ class Ours:
 
     def flops_per_sample(self) -> float:
         batch = next(next(self.dataset.training(0, 1)).split(BATCH))
-        in_place = {torch.ops.aten.addmm_: lambda _, a, b, **rest: 2 * a[0] * a[1] * b[1]}
-        with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
+        with FlopCounterMode(display=False, custom_mapping=_UNCOUNTED) as counter:
             self.trainer.step(batch, np.random.default_rng(0))
         return counter.get_total_flops() / batch.samples
 

@@ -1,13 +1,8 @@
 """Getting the most from the hardware at hand."""
 
-import ctypes
-import platform
-
 import torch
 
 from recsys_core.errors import BadInput
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def pick_device(setting: str) -> torch.device:
@@ -25,11 +20,3 @@ def pick_precision(setting: str, device: torch.device) -> torch.dtype:
         native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
         setting = "bfloat16" if native else "float32"
     return torch.bfloat16 if setting == "bfloat16" else torch.float32
-
-
-def reuse_memory() -> None:
-    """Have glibc keep freed blocks. It would otherwise fault in each step's temporaries anew."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)

@@ -25,6 +25,7 @@ from recsys_core.data.ragged import ranges
 from recsys_core.data.requests import Request, copied, input_columns, shared_columns
 from recsys_core.data.values import BadValue
 from recsys_core.errors import BadInput
+from recsys_core.memory import reuse_memory
 from recsys_core.models.network import Network
 from recsys_core.scoring import Scorer
 
@@ -41,7 +42,7 @@ class Predictor:
     def load(cls, folder: Path | str, device: str = "cpu") -> Self:
         folder = Path(folder)
         card, encoder = Card.read(folder), Encoder.load(folder / "encoder")
-        machine.reuse_memory()
+        reuse_memory()
         batcher = Batcher(encoder, card.model.signals, machine.pick_device(device))
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
             network = Network(batcher.inputs(), card.model)

@@ -25,6 +25,7 @@ from recsys_core.data.surveying import describe
 from recsys_core.data.writing import write_splits
 from recsys_core.errors import BadInput
 from recsys_core.folders import drafting
+from recsys_core.memory import reuse_memory
 from recsys_core.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ def ingest(recipe: Recipe, root: Path, spread: Spread = map) -> Dataset:
     datasets = root / "datasets"
     path = datasets / dataset_key(recipe)
     if not path.exists():
+        reuse_memory()
         log = read_log(recipe, root / "parsed", spread=spread)
         path = datasets / dataset_key(recipe, log.digest)  # the files may have just grown
         datasets.mkdir(parents=True, exist_ok=True)

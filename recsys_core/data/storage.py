@@ -16,7 +16,7 @@ from recsys_core.data.hashing import list_lengths
 from recsys_core.data.ragged import Arrays, Ragged, offsets_of, ranges
 from recsys_core.data.segments import Segments
 
-_PADDED_EVENTS_PER_GROUP = 1 << 19
+_PADDED_EVENTS_PER_GROUP = 1 << 17
 
 
 def write_segments(segments: Segments, path: Path) -> None:

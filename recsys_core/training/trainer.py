@@ -15,6 +15,7 @@ from recsys_core.card import Point
 from recsys_core.data.dataset import Dataset
 from recsys_core.data.segments import Segments
 from recsys_core.data.streaming import even_batches
+from recsys_core.memory import reuse_memory
 from recsys_core.models.network import Network
 from recsys_core.recipe.modelling import Model, Training
 from recsys_core.scoring import Scorer, sigmoid
@@ -41,7 +42,7 @@ class Trainer:
         team: Team | None = None,
         initialise: Callable[[Network], None] | None = None,
     ) -> None:
-        machine.reuse_memory()
+        reuse_memory()
         self.dataset, self.settings, self.team = dataset, settings, team or Team()
         self.device = self.team.device(settings.device)
         self.batcher = Batcher(dataset.encoder, model.signals, self.device)
