@@ -74,8 +74,8 @@ class _Writer:
             rows, name = _in_file_order(of_split(events, split)), SPLITS[split]
             if ban:
                 rows = with_negative_rows(rows, encoder.schema, self._samplers[split], ban)
-            yield name, encoder.segments(rows, pasts), len(rows)
             self.dataset.parts(f"{name}-rows").write(part, rows)
+            yield name, encoder.segments(rows, pasts), len(rows)
 
     def _training(self, events: pa.Table, ban: Ban | None) -> tuple[Segments, int]:
         encoder = self.dataset.encoder

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recsys_core.models.batch import History, rounded_up
+from recsys_core.models.batch import History, Pairs, rounded_up
 from recsys_core.models.gathering import pair_products, pair_sums
 from recsys_core.models.layers import Mlp, Product
 from recsys_core.models.products import add_linear, linear, rounded
@@ -34,55 +34,55 @@ class ActivationUnit(nn.Module):
 
     def forward(self, q: Tensor, k: Tensor, history: History, dtype: torch.dtype) -> Tensor:
         of_q, of_k, of_difference, c, of_signals = self.first.weight.split(self.widths, 1)
-        pairs, k_low = history.pairs, k.to(dtype)
-        a, bk = of_q + of_difference, linear(k_low, of_k - of_difference, self.first.bias)
-        first = _FirstLayer(q.to(dtype), k_low, a, bk, c, of_signals, history)
+        pairs, q_low, k_low = history.pairs, q.to(dtype), k.to(dtype)
+        bk = linear(k_low, of_k - of_difference, self.first.bias)
+        first = _FirstLayer(q_low, k_low, of_q + of_difference, bk, c)
         size = _BLOCK if q.is_cpu and not self.training else pairs.count
-        blocks = first.on_grid(size) if pairs.complete else first.on_pairs(size)
-        return torch.cat([self.rest(product, real) for product, real in blocks]).to(q.dtype)
+        blocks = first.on_grid(size) if pairs.complete else first.on_pairs(pairs, size)
+        scores = []
+        for product, start, stop in blocks:
+            if len(signals := history.pair_signals[:, start:stop]):
+                product = partial(_with_signals, product, signals.to(dtype), of_signals.to(dtype))
+            scores.append(self.rest(product, stop - start))
+        return torch.cat(scores).to(q.dtype)
 
 
 @dataclass(frozen=True)
 class _FirstLayer:
-    """Yields a product for each block of about `size` pairs, and how many of its rows are real."""
+    """Yields the product for each block of about `size` pairs, and where that starts and stops."""
 
     q: Tensor
     k: Tensor
     a: Tensor
     bk: Tensor
     c: Tensor
-    of_signals: Tensor
-    history: History
 
-    def on_pairs(self, size: int) -> Iterator[tuple[Product, int]]:
-        pairs, aq_and_bk = self.history.pairs, torch.cat([linear(self.q, self.a), self.bk])
+    def on_pairs(self, pairs: Pairs, size: int) -> Iterator[tuple[Product, int, int]]:
+        aq_and_bk = torch.cat([linear(self.q, self.a), self.bk])
         for start, stop in _blocks(pairs.count, size):
             rows, events = pairs.row.part(start, stop), pairs.event.part(start, stop)
             products = pair_products(self.q, self.k, rows, events)
-            sums = self._add_signals(pair_sums(aq_and_bk, rows, events), start, stop)
-            yield partial(add_linear, sums, products, self.c), stop - start
+            sums = pair_sums(aq_and_bk, rows, events)
+            yield partial(add_linear, sums, products, self.c), start, stop
 
-    def on_grid(self, size: int) -> Iterator[tuple[Product, int]]:
+    def on_grid(self, size: int) -> Iterator[tuple[Product, int, int]]:
         """Where every row sees every event, each event is a linear layer over all the rows."""
         # Built by columns, as `linear` would otherwise rearrange them.
         a, k, c = (matrix.T.contiguous() for matrix in (self.a, self.k, self.c))
         layers = torch.addcmul(a[:, None], k[:, :, None], c[:, None]).flatten(1).T
-        events, signals = len(self.k), len(self.history.pair_signals)
+        events = len(self.k)
 
-        def product(start: int, stop: int, relu: bool = False) -> Tensor:
-            x = linear(rounded(self.q[start:stop]), layers, self.bk.flatten(), relu and not signals)
-            return self._add_signals(x.view(-1, len(self.c)), start * events, stop * events, relu)
+        def product(q: Tensor, relu: bool = False) -> Tensor:
+            return linear(rounded(q), layers, self.bk.flatten(), relu).view(-1, len(self.c))
 
         for start, stop in _blocks(len(self.q), rounded_up(-(-size // events))):
-            yield partial(product, start, stop), (stop - start) * events
+            yield partial(product, self.q[start:stop]), start * events, stop * events
 
-    def _add_signals(self, x: Tensor, start: int, stop: int, relu: bool = False) -> Tensor:
-        """In place. Without signals it does nothing, so the product must then do the `relu`."""
-        if not len(signals := self.history.pair_signals[:, start:stop]):
-            return x
-        signals = F.pad(signals.to(x.dtype), (0, len(x) - (stop - start)))
-        x.addmm_(signals.T, self.of_signals.to(x.dtype).T)
-        return x.relu_() if relu else x
+
+def _with_signals(product: Product, signals: Tensor, weight: Tensor, relu: bool = False) -> Tensor:
+    x = product()
+    x.addmm_(F.pad(signals, (0, len(x) - signals.shape[1])).T, weight.T)
+    return x.relu_() if relu else x
 
 
 def _blocks(count: int, size: int) -> Iterator[tuple[int, int]]:

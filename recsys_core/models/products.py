@@ -24,7 +24,8 @@ def rounded(x: Tensor) -> Tensor:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
     by_hand, direct = _trains_by_hand(x, weight), _suits_onednn(x, weight)
-    if len(x) % ROUND and (by_hand or direct or x.dtype == torch.bfloat16):  # oneDNN's as well
+    # Torch itself hands bfloat16 to oneDNN.
+    if len(x) % ROUND and (by_hand or direct or x.dtype == torch.bfloat16):
         return linear(rounded(x), weight, bias, relu)[: len(x)]
     weight, bias = weight.to(x.dtype), None if bias is None else bias.to(x.dtype)
     if by_hand:
